@@ -1,0 +1,167 @@
+"""An untrained model from settings and data, and the check that --from keeps a model's own."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nnkit.architecture import DENSE, hidden_layers, output_layer
+from nnkit.config import Source, resolve
+from nnkit.data import Data, Schema
+from nnkit.errors import NnkitError
+from nnkit.model import Model
+from nnkit.network import Stack, require_memory
+from nnkit.parts import Activation, Array, Augmentation, Layer, Loss, Transform
+from nnkit.registry import Registry
+from nnkit.settings import FIELDS, Settings, flag
+from nnkit.specs import parse_specs, spell
+from nnkit.split import Split
+
+MOST_PIXELS_TO_FIT = 1 << 23
+
+
+def new_model(
+    settings: Settings, data: Data, index: Array, split: Split, registry: Registry
+) -> Model:
+    """A model whose preparation is fitted on the rows `index`, and on no others."""
+    assert data.y is not None
+    schema, target_scale = data.schema(), None
+    transforms = make_transforms(settings, schema, registry)
+    rows = sample_to_fit(data, index)
+    for transform in transforms:
+        transform.fit(rows, schema)
+        transform.check(rows)
+        rows = transform.apply(rows)
+    width = rows.shape[1]
+    in_shape = schema.image_shape if math.prod(schema.image_shape or [0]) == width else None
+    if schema.classes is None:
+        outputs = data.y.shape[1]
+        # An output activation has a range of its own, which scaled targets would leave.
+        if not parse_specs(settings.output_activation):
+            mean, spread = data.y[index].mean(axis=0), data.y[index].std(axis=0)
+            target_scale = np.stack([mean, np.where(spread > 0, spread, 1)])
+    elif len(schema.classes) < 2:
+        raise NnkitError(
+            f"{data.name} has only one class, '{schema.classes[0]}'. Is the target right?"
+        )
+    else:
+        outputs = 1 if schema.single_output else len(schema.classes)
+    parts = make_parts(settings, width, outputs, registry)
+    layers = [part for part in parts if isinstance(part, Layer)]
+    require_memory(layers, in_shape or (width,), min(settings.batch_size, len(index)))
+    network = Stack(in_shape or (width,), parts, np.random.default_rng([settings.seed, 0]))
+    if schema.columns and not schema.image_shape:
+        _deal_by_content(network, rows)
+    hidden = parts[: -len(output_layer(settings, outputs))]
+    sizes = [part.spec.options["units"] for part in hidden if part.spec.name == DENSE]
+    settings = replace(
+        settings,
+        layers=" ".join(map(repr, hidden)) or "none",
+        hidden=",".join(map(str, sizes)) or "none",
+    )
+    loss = make_loss(settings, schema, registry)
+    return Model(network, transforms, loss, schema, settings, registry, split, target_scale)
+
+
+def _deal_by_content(network: Stack, rows: Array) -> None:
+    """Give a table's columns their starting weights by content, so that their order is of no account."""
+    weights = network.get_weights()
+    if weights[0].ndim == 2 and len(weights[0]) == rows.shape[1]:
+        head = np.asarray(rows[:4096], np.float64)
+        signatures = np.random.default_rng(0).standard_normal(len(head)) @ head
+        weights[0][np.argsort(signatures, kind="stable")] = weights[0].copy()
+        network.set_weights(weights)
+
+
+def sample_to_fit(data: Data, index: Array) -> Any:
+    """The training rows or, of many pictures, an even sample of them."""
+    stride = math.ceil(len(index) * data.width / MOST_PIXELS_TO_FIT) if data.image_shape else 1
+    return data.x.take(index[::stride], axis=0)
+
+
+def make_parts(
+    settings: Settings, inputs: int, outputs: int, registry: Registry
+) -> list[Layer | Activation]:
+    specs = hidden_layers(settings, inputs, outputs, registry) + output_layer(settings, outputs)
+    return [registry.make("layer", spec, settings.handed_to("layer")) for spec in specs]
+
+
+def make_transforms(settings: Settings, schema: Schema, registry: Registry) -> list[Transform]:
+    specs = parse_specs(schema.encoding) + parse_specs(settings.prepare)
+    transforms = [registry.make("transform", spec) for spec in specs]
+    for transform in transforms:
+        if isinstance(transform, Augmentation):
+            raise NnkitError(f"'{transform}' varies training rows. Give it to --augment.")
+    return transforms
+
+
+def make_augmentations(model: Model, data: Data, index: Array) -> list[Augmentation]:
+    augmentations = [
+        model.registry.make("transform", s) for s in parse_specs(model.settings.augment)
+    ]
+    for augmentation in augmentations:
+        if not isinstance(augmentation, Augmentation):
+            raise NnkitError(f"'{augmentation}' is no augmentation. Give it to --prepare.")
+        rows = sample_to_fit(data, index)
+        augmentation.fit(rows if augmentation.on_raw_rows else model.prepare(rows), model.schema)
+    return augmentations
+
+
+def make_loss(settings: Settings, schema: Schema, registry: Registry) -> Loss:
+    usual = "cross-entropy" if schema.classes else "squared-error"
+    loss: Loss = registry.make("loss", settings.loss or usual)
+    if loss.classes_only and not schema.classes:
+        raise NnkitError(
+            f"The loss {loss} needs classes, but the target is a number. Use --loss {usual}."
+        )
+    return loss
+
+
+def refuse_contradictions(sources: Sequence[Source], registry: Registry) -> None:
+    """`layers` may share a source with `hidden` or `activation` only where they agree."""
+    for values, origin in sources:
+        for key in ("hidden", "activation"):
+            if key not in values or "layers" not in values:
+                continue
+            alone = resolve([Source({"layers": values["layers"]})])
+            before = make_parts(alone, 1, 1, registry)
+            after = make_parts(replace(alone, **{key: values[key]}), 1, 1, registry)
+            only_adds = key == "activation" and len(after) > len(before)
+            if [p.spec for p in before] != [p.spec for p in after] and not only_adds:
+                raise NnkitError(
+                    f"{origin and origin + ': '}{flag(key)} {values[key]} contradicts "
+                    f'--layers "{values["layers"]}". Give only one of them.'
+                )
+
+
+def refuse_changes(model: Model, sources: Sequence[Source]) -> None:
+    """Refuse a setting that would change a model's network, or an unfinished run's recipe."""
+    own, network = model.settings.record(), model.network
+    sizes = math.prod(network.in_shape), network.shapes[-1][0]
+    for values, origin in sources:
+        for key, value in values.items():
+            if key not in own or value == own[key]:
+                continue
+            group, changed = (
+                FIELDS[key].metadata["group"],
+                resolve([Source(own), Source({key: value})]),
+            )
+            if group == "network":
+                parts = make_transforms(changed, model.schema, model.registry)
+                new = [p.spec for p in (*parts, *make_parts(changed, *sizes, model.registry))]
+                refused = new != [part.spec for part in (*model.transforms, *network.parts)]
+            elif model.checkpoint:
+                is_dataset = key == "validation" and not isinstance(value, float)
+                refused = key not in ("engine", "time_limit") and not is_dataset
+            else:
+                refused = group == "columns" or key in ("holdout", "split_seed", "handwriting")
+            if refused:
+                what = "an unfinished run" if model.checkpoint else "the model"
+                has = own["layers" if key == "activation" else key]
+                raise NnkitError(
+                    f"{origin and origin + ': '}{flag(key)} {spell(value)} conflicts with --from, "
+                    f"which keeps {what} as it is ({'not set' if has is None else spell(has)}). "
+                    "Leave one of them out."
+                )

@@ -1,0 +1,36 @@
+"""The errors that a user can mend, and the wording they share."""
+
+from collections.abc import Iterable
+
+
+class NnkitError(ValueError):
+    """A mistake in the input. The message names the cause and the mend."""
+
+
+class Diverged(NnkitError):
+    """The loss or the weights stopped being finite."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known words nearest to `word`, or else all of them."""
+    import difflib
+
+    by_lower_case = {name.lower(): name for name in known}
+    if near := difflib.get_close_matches(word.lower(), by_lower_case, n=3):
+        return f"Did you mean {' or '.join(repr(by_lower_case[name]) for name in near)}?"
+    return f"Choose from: {listing(by_lower_case.values())}." if by_lower_case else "There is none."
+
+
+def listing(items: Iterable[object], most: int = 20) -> str:
+    """The items separated by commas, cut short when there are many."""
+    words = [str(item) for item in items]
+    rest = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest
+
+
+def missing_extra(purpose: str, extra: str) -> NnkitError:
+    """The error for a feature whose optional packages are not installed."""
+    return NnkitError(
+        f"{purpose} needs the extra '{extra}'. "
+        f'In the folder with nnkit\'s source, run: pip install ".[{extra}]"'
+    )

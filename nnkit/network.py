@@ -1,0 +1,129 @@
+"""A stack of layers: the forward pass and backpropagation."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from nnkit.errors import NnkitError
+from nnkit.parts import Activation, Array, Layer, Shape
+
+MOST_WEIGHTS = 500_000_000
+
+
+class Stack:
+    """Layers in a row. Their params and grads are views of two flat float32 vectors."""
+
+    def __init__(
+        self, in_shape: Shape, parts: Sequence[Layer | Activation], rng: np.random.Generator
+    ) -> None:
+        self.in_shape, self.parts, self.rng = in_shape, list(parts), rng
+        self.layers, self.names = _fold_activations(parts)
+        require_memory(self.layers, in_shape)
+        self.shapes = [in_shape]  # of one row: the input's, then each layer's output's
+        for layer in self.layers:
+            self.shapes.append(tuple(layer.build(self.shapes[-1], rng)))
+        self._share_vectors()
+
+    def forward(self, x: Array, training: bool = False) -> list[Array]:
+        """The input, followed by each layer's output."""
+        signals = [x.reshape(len(x), *self.in_shape)]
+        for layer in self.layers:
+            signals.append(layer.forward(signals[-1], training))
+        return signals
+
+    def backward(self, signals: list[Array], dy: Array) -> None:
+        """Pass the loss's gradient from the last layer to the first, filling `grads`."""
+        for i in reversed(range(len(self.layers))):
+            dx = self.layers[i].backward(signals[i], signals[i + 1], dy)
+            if dx is None or not self.layers[i].needs_dx:
+                break
+            dy = dx
+
+    def _share_vectors(self) -> None:
+        size = sum(array.size for array in self._weights())
+        self.params, self.grads = np.empty(size, np.float32), np.zeros(size, np.float32)
+        start = 0
+        for layer in self.layers:
+            layer.needs_dx = start > 0  # only an earlier layer's weights have a use for it
+            for name, array in layer.params.items():
+                stop = start + array.size
+                self.params[start:stop] = array.ravel()
+                layer.params[name] = self.params[start:stop].reshape(array.shape)
+                layer.grads[name] = self.grads[start:stop].reshape(array.shape)
+                start = stop
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        # Copying an object turns its views into separate arrays.
+        self.__dict__.update(state)
+        self._share_vectors()
+
+    def _weights(self) -> list[Array]:
+        return [array for layer in self.layers for array in layer.params.values()]
+
+    def get_weights(self) -> list[Array]:
+        """Copies, layer by layer: W of shape (inputs, outputs), then its bias."""
+        return [array.copy() for array in self._weights()]
+
+    def set_weights(self, arrays: Iterable[Array]) -> None:
+        """Take arrays as `get_weights` gives them. Nothing changes unless all of them fit."""
+        given = [np.asarray(array, np.float32) for array in arrays]
+        shapes, wanted = [a.shape for a in given], [a.shape for a in self._weights()]
+        if shapes != wanted:
+            raise NnkitError(f"The network takes arrays of the shapes {wanted}, not {shapes}.")
+        if not all(np.isfinite(array).all() for array in given):
+            raise NnkitError("Weights must be finite, but these hold NaN or infinity.")
+        for own, array in zip(self._weights(), given, strict=True):
+            own[...] = array
+
+    def __repr__(self) -> str:
+        inputs = "x".join(map(str, self.in_shape))
+        return f"{inputs} -> {' '.join(map(repr, self.parts))} ({self.params.size:,} weights)"
+
+
+class Activate(Layer):
+    """An activation as a layer of its own, where the layer before it does not take it over."""
+
+    def __init__(self, activation: Activation) -> None:
+        self.activation, self.exact = activation, activation.exact
+
+    def forward(self, x: Array, training: bool) -> Array:
+        return self.activation.value(x)
+
+    def backward(self, x: Array, y: Array, dy: Array) -> Array:
+        dx: Array = np.multiply(dy, self.activation.slope(x, y), dtype=dy.dtype)
+        return dx
+
+
+def _fold_activations(parts: Sequence[Layer | Activation]) -> tuple[list[Layer], list[str]]:
+    """The layers, and a name for each."""
+    layers: list[Layer] = []
+    names: list[str] = []
+    for part in parts:
+        if isinstance(part, Activation) and layers and layers[-1].fold(part):
+            names[-1] += f" {part}"
+        else:
+            layers.append(Activate(part) if isinstance(part, Activation) else part)
+            names.append(repr(part))
+    return layers, names
+
+
+def require_memory(layers: Iterable[Layer], shape: Shape, batch: int = 1, copies: int = 4) -> None:
+    """Refuse layers whose `copies` of the weights and one batch of signals cannot fit."""
+    weights = units = 0
+    for layer in layers:
+        shape, count = layer.outline(shape)
+        weights, units = weights + count, units + math.prod(shape)
+    needed = 4 * (copies * weights + 4 * batch * units)
+    try:
+        if weights > MOST_WEIGHTS:
+            raise MemoryError
+        np.empty(needed, np.uint8)  # asks the system for the addresses, and touches no memory
+    except (MemoryError, ValueError):
+        raise NnkitError(
+            f"This network has {weights:,} weights and needs about {needed / 2**30:,.1f} GiB of "
+            f"memory, which is too large (nnkit's own limit is {MOST_WEIGHTS:,} weights). "
+            "Use smaller layers (--hidden) or a smaller --batch-size."
+        ) from None

@@ -1,0 +1,23 @@
+"""The encoding of a text file that a person saved."""
+
+# Left to choose among all it knows, chardet takes a few Western accents for Central European ones.
+ENCODINGS = (
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "cp1252",
+    "cp1251",
+    "gb18030",
+    "cp932",
+    "cp949",
+)
+
+
+def encoding_of(content: bytes) -> str:
+    import chardet
+
+    found = chardet.detect(content, max_bytes=max(len(content), 1), include_encodings=ENCODINGS)
+    return found["encoding"] or "utf-8"
