@@ -1,0 +1,78 @@
+"""The built-in activations. Each formula stands here alone: engines and exports record it."""
+
+from typing import Literal
+
+import numpy as np
+
+from nnkit import Activation, Array
+
+
+class Sigmoid(Activation):
+    """1 / (1 + exp(-response * z))."""
+
+    def __init__(self, response: float = 1.0) -> None:
+        self.response = response
+
+    def value(self, z: Array) -> Array:
+        return logistic(z, self.response)
+
+    def slope(self, z: Array, y: Array) -> Array:
+        slope: Array = y - y * y
+        return slope if self.response == 1 else slope * self.response
+
+
+class ClassicSigmoid(Sigmoid):
+    """A sigmoid whose slope, y * (1 - y), leaves the response out, as some tutorials' does."""
+
+    exact = False
+
+    def slope(self, z: Array, y: Array) -> Array:
+        return y - y * y
+
+
+class Tanh(Activation):
+    """The hyperbolic tangent."""
+
+    def value(self, z: Array) -> Array:
+        return np.tanh(z)
+
+    def slope(self, z: Array, y: Array) -> Array:
+        return 1 - y * y
+
+
+class Relu(Activation):
+    """max(z, 0)."""
+
+    def value(self, z: Array) -> Array:
+        return np.maximum(z, 0)
+
+    def slope(self, z: Array, y: Array) -> Array:
+        return (y > 0).astype(z.dtype)
+
+
+class Step(Activation):
+    """1 where z >= threshold, else 0. It trains through a stand-in slope: a sigmoid's, or one."""
+
+    exact = False
+
+    def __init__(
+        self, threshold: float = 0.0, stand_in: Literal["sigmoid", "one"] = "sigmoid"
+    ) -> None:
+        self.threshold, self.stand_in = threshold, stand_in
+
+    def value(self, z: Array) -> Array:
+        return (z >= self.threshold).astype(z.dtype)
+
+    def slope(self, z: Array, y: Array) -> Array:
+        if self.stand_in == "one":
+            return np.ones_like(z)
+        soft = logistic(z - self.threshold, 1.0)
+        return soft - soft * soft
+
+
+def logistic(z: Array, response: float) -> Array:
+    """The sigmoid by way of tanh, which cannot overflow as exp does."""
+    half = response / 2
+    if abs(half) > 1:  # the product itself could overflow
+        z = np.clip(z, -1e20, 1e20)
+    return np.tanh(z * half) * 0.5 + 0.5

@@ -1,0 +1,159 @@
+"""Arrays as a data set: (x, y) from Python, and Keras's .npz files."""
+
+import math
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nnkit import Array, Data, Dataset, NnkitError, Schema, Shape
+from nnkit_builtins.datasets import recipes
+
+MOST_CLASSES = 1000
+
+
+class Arrays(Dataset):
+    """The pair (x, y) from Python, or an .npz file with x_train, y_train, x_test and y_test."""
+
+    def __init__(self, task: str | None = None, image_shape: str | None = None) -> None:
+        self.classes = None if task is None else task == "classification"
+        self.image_shape = image_shape
+
+    @classmethod
+    def recognises(cls, source: Any) -> bool:
+        if isinstance(source, Path):
+            return source.suffix.lower() == ".npz"
+        return isinstance(source, tuple) and len(source) == 2 and not hasattr(source[0], "columns")
+
+    def load(self, source: Any, like: Schema | None) -> Data:
+        pairs = _pairs_in(source) if isinstance(source, Path) else [source]
+        data = from_arrays(*pairs[0], like, self.classes, self.image_shape)
+        return replace(data, test=from_arrays(*pairs[1], like or data) if pairs[1:] else None)
+
+
+def _pairs_in(path: Path) -> list[tuple[Array, Array]]:
+    try:
+        with np.load(path, allow_pickle=False) as file:
+            ends = [end for end in ("_train", "", "_test") if {f"x{end}", f"y{end}"} <= set(file)]
+            pairs, names = [(file[f"x{end}"], file[f"y{end}"]) for end in ends], list(file)
+    except (ValueError, EOFError, zipfile.BadZipFile, MemoryError) as error:
+        raise NnkitError(f"{path} is damaged, or holds more than plain arrays ({error}).") from None
+    if not pairs:
+        raise NnkitError(
+            f"{path} must hold x_train and y_train, but it holds: {', '.join(names[:8])}"
+        )
+    return pairs
+
+
+def from_arrays(
+    x: Any, y: Any, like: Schema | None, classes: bool | None = None, image_shape: str | None = None
+) -> Data:
+    """Data from inputs and targets. What is not told, by `like` or the options, is inferred."""
+    try:
+        x = np.asarray(x)
+        x = x if x.dtype.kind in "uif" else x.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise NnkitError(
+            f"x must hold only numbers ({error}). For text, pass a DataFrame."
+        ) from None
+    if x.ndim == 0 or x.size == 0:
+        raise NnkitError(f"The data is empty: x has the shape {x.shape}.")
+    shape = like.image_shape if like else picture_shape(x, image_shape)
+    data = Data(x, image_shape=shape)
+    if shape:
+        data.x, data.notes = as_pixels(x)
+    if y is not None:
+        y = np.asarray(y)
+        if like:
+            classes = like.classes is not None
+        data.y, data.classes = targets_of(y, classes, data.notes)
+    data.suggested = recipes.suggest(data, math.prod(x.shape[1:]))
+    return data
+
+
+def picture_shape(x: Array, stated: str | None) -> Shape | None:
+    """The shape of the pictures in `x`, or None if its rows are not pictures."""
+    if stated:
+        return None if stated.lower() == "none" else parse_shape(stated, math.prod(x.shape[1:]))
+    shape = x.shape[1:] if x.ndim in (3, 4) else (28, 28) if x.shape[1:] == (784,) else None
+    if shape is None or (x.dtype != np.uint8 and not (x.min() >= 0 and x.max() <= 255)):
+        return None
+    return shape[:2] if shape[2:] == (1,) else shape
+
+
+def parse_shape(text: str, pixels: int | None = None) -> Shape:
+    sides = [side.strip() for side in text.lower().replace(",", "x").split("x")]
+    if len(sides) not in (2, 3) or not all(side.isdecimal() and int(side) for side in sides):
+        raise NnkitError(f"--image-shape takes a size such as 28x28 or 32x32x3, not '{text}'.")
+    shape = tuple(map(int, sides))
+    if pixels is not None and math.prod(shape) != pixels:
+        raise NnkitError(
+            f"--image-shape {text} needs {math.prod(shape)} values a row, not {pixels}."
+        )
+    return shape[:2] if shape[2:] == (1,) else shape
+
+
+def as_pixels(x: Array) -> tuple[Array, list[str]]:
+    """Pixels from 0 to 255, as bytes where that loses nothing, and a note if they were scaled."""
+    if x.dtype == np.uint8:
+        return x, []
+    notes = []
+    if x.min() >= 0 and 0 < x.max() <= 1:
+        x, notes = x * np.float32(255), ["Pixels ran from 0 to 1 and were multiplied by 255."]
+    with np.errstate(invalid="ignore"):
+        whole = np.rint(x).astype(np.uint8)
+    is_whole = all(
+        np.abs(x[i : i + 1024] - whole[i : i + 1024]).max() < 0.02 for i in range(0, len(x), 1024)
+    )
+    return (whole if is_whole else x), notes
+
+
+def targets_of(y: Array, classes: bool | None, notes: list[str]) -> tuple[Array, list[Any] | None]:
+    """Class indices and the classes, or numbers and None."""
+    y = y[:, 0] if y.shape[1:] == (1,) else y
+    if y.dtype == object:
+        y = np.array(y.tolist())
+    if y.ndim == 0 or y.dtype == object or (y.dtype.kind == "f" and not np.isfinite(y).all()):
+        raise NnkitError("y needs a target for each row, and none may be missing or infinite.")
+    if (
+        y.ndim == 2
+        and classes is not False
+        and np.isin(y, (0, 1)).all()
+        and (y.sum(axis=1) == 1).all()
+    ):
+        return y.argmax(axis=1), list(range(y.shape[1]))  # one-hot rows
+    if y.ndim > 1:
+        if classes:
+            raise NnkitError(f"Classes need one label for each row, but y has the shape {y.shape}.")
+        return y, None
+    numeric = y.dtype.kind in "uif"
+    if classes is False and not (numeric or y.dtype == bool):
+        raise NnkitError(f"The target holds text, such as '{y[0]}', so it cannot be a number.")
+    labels, indices = np.unique(y, return_inverse=True)
+    whole = numeric and bool((labels % 1 == 0).all())
+    if classes is None:
+        classes = not numeric or (whole and _look_like_classes(labels, len(y)))
+        if whole and len(labels) > 2:
+            other = "regression" if classes else "classification"
+            taken = f"{len(labels)} classes" if classes else "a number"
+            notes.append(f"The target's whole numbers are taken as {taken} (else: --task {other}).")
+    if not classes:
+        return y, None
+    if len(labels) > MOST_CLASSES:
+        raise NnkitError(
+            f"The target has {len(labels):,} different values, over the limit of {MOST_CLASSES:,} "
+            "classes. Choose another --target, or --task regression."
+        )
+    return indices, (labels.astype(np.int64) if whole else labels).tolist()
+
+
+def _look_like_classes(labels: Array, rows: int) -> bool:
+    """Few values that repeat, or up to 100 that count from 0 or 1 without a gap."""
+    count = len(labels)
+    if count <= 2 or (count <= 20 and count <= rows / 3):
+        return True
+    return (
+        count <= min(100, rows / 10) and labels[0] in (0, 1) and labels[-1] - labels[0] + 1 == count
+    )

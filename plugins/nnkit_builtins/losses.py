@@ -1,0 +1,57 @@
+"""The built-in losses."""
+
+import numpy as np
+
+from nnkit import Array, Loss
+from nnkit_builtins.activations import logistic
+
+
+class CrossEntropy(Loss):
+    """Softmax and cross-entropy in one, whose gradient is simply probabilities - targets."""
+
+    classes_only = True
+
+    def __init__(self, smoothing: float = 0.0) -> None:
+        if not 0 <= smoothing < 1:
+            raise ValueError("smoothing must be at least 0 and below 1.")
+        self.smoothing = smoothing
+
+    def soften(self, targets: Array) -> Array:
+        return targets * (1 - self.smoothing) + self.smoothing / max(targets.shape[1], 2)
+
+    def value(self, outputs: Array, targets: Array) -> Array:
+        if outputs.shape[1] == 1:
+            return (np.logaddexp(0, outputs) - targets * outputs)[:, 0]
+        shifted = outputs - outputs.max(axis=1, keepdims=True)
+        return np.log(np.exp(shifted).sum(axis=1)) - (targets * shifted).sum(axis=1)
+
+    def gradient(self, outputs: Array, targets: Array) -> Array:
+        gradient = self.probabilities(outputs)
+        gradient -= targets
+        return gradient
+
+    def probabilities(self, outputs: Array) -> Array:
+        if outputs.shape[1] == 1:
+            return logistic(outputs, 1.0)
+        shares: Array = outputs - np.maximum.reduce(outputs, axis=1, keepdims=True)
+        np.exp(shares, out=shares)
+        shares /= np.add.reduce(shares, axis=1, keepdims=True)
+        return shares
+
+
+class SquaredError(Loss):
+    """Half the sum of the squared errors. A class's targets are `low` and `high`."""
+
+    def __init__(self, low: float = 0.0, high: float = 1.0) -> None:
+        if low >= high:
+            raise ValueError("low must be below high.")
+        self.low, self.high = low, high
+
+    def soften(self, targets: Array) -> Array:
+        return np.where(targets > 0, self.high, self.low).astype(targets.dtype)
+
+    def value(self, outputs: Array, targets: Array) -> Array:
+        return 0.5 * ((outputs - targets) ** 2).sum(axis=1)
+
+    def gradient(self, outputs: Array, targets: Array) -> Array:
+        return outputs - targets

@@ -1,0 +1,164 @@
+"""A training table: which column is the target, and what is done with each of the others."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nnkit import Data, NnkitError, Schema, Shape
+from nnkit.errors import listing
+from nnkit_builtins.datasets import recipes
+from nnkit_builtins.datasets.arrays import parse_shape, picture_shape
+from nnkit_builtins.tables import kinds
+from nnkit_builtins.tables.assembling import assemble, identity_of
+from nnkit_builtins.tables.table import Table
+
+if TYPE_CHECKING:
+    from nnkit_builtins.tables import TableReader
+
+TARGET_NAMES = ("label", "class", "target")
+MNIST_PIXELS = 784
+
+
+def plan(table: Table, options: TableReader) -> Data:
+    table.missing = options.missing
+    target = table.find(options.target, "--target") if options.target else evident_target(table)
+    table.drop_rows_without(target)
+    stated = _stated_kinds(table, options, target)
+    others = [place for place in range(len(table.names)) if place != target]
+    pixels = [
+        p for p in others if p not in stated and not kinds.ID_NAME.fullmatch(table.headings[p])
+    ]
+    shape = (
+        None
+        if set(stated.values()) & set(kinds.USED)
+        else _image_shape(table, pixels, options.image_shape)
+    )
+    if shape:
+        found = {place: "number" for place in pixels} | {p: "id" for p in others if p not in pixels}
+        found |= stated
+    else:
+        found = {place: stated.get(place) or kinds.kind_of(table.column(place)) for place in others}
+    used = [place for place in others if found[place] in kinds.USED]
+    if not used:
+        raise NnkitError(
+            f"{table.name} has no usable input: {_left_out(table, found)}. Name some with --numbers or --categories."
+        )
+    for place in used:
+        table.named(table.names[place])  # two of one name could not be told apart in predictions
+    ids = [place for place, kind in found.items() if kind == "id" and options.id != "none"]
+    ids.sort(key=lambda place: place not in stated)
+    details: dict[str, Any] = {
+        "header": table.has_header,
+        "all_columns": table.names,
+        "kinds": [found[place] for place in used],
+        "id": table.names[ids[0]] if ids else None,
+        "missing": options.missing,
+        "date_order": options.date_order,
+    }
+    schema = Schema(
+        columns=[table.names[place] for place in used],
+        target=table.names[target],
+        image_shape=shape,
+        encoding="" if set(details["kinds"]) == {"number"} else "columns",
+        details=details,
+    )
+    data = assemble(table, schema, used, target, options.task)
+    if not shape:
+        # Rows are hashed with their columns in an order that the file's own cannot change.
+        totals = np.nan_to_num(np.abs(identity_of(data))).sum(axis=0, dtype=np.float64)
+        details["hash_order"] = np.argsort(totals, kind="stable").tolist()
+        data.identity = identity_of(data)[:, details["hash_order"]]
+        data.notes += _notes(table, data, found)
+    data.suggested = recipes.suggest(data, len(used))
+    return data
+
+
+def evident_target(table: Table) -> int:
+    count = len(table.names)
+    named = [place for name in TARGET_NAMES if (place := table.named(name)) is not None]
+    if len(named) == 1:
+        return named[0]
+    if count == MNIST_PIXELS + 1 and not named:
+        # A corner pixel is nearly always blank, and a label is not.
+        first, last = ((table.column(place).series != 0).mean() for place in (0, count - 1))
+        return 0 if first >= last else count - 1
+    if not table.has_header and count > 1:
+        text = [
+            p
+            for p in range(count)
+            if not (c := table.column(p)).is_numeric
+            and np.isinf(c.values) @ c.counts > len(c.series) / 2
+        ]
+        if text in ([0], [count - 1]):
+            return text[0]
+    shown = (
+        table.names
+        if table.has_header
+        else [f"{i + 1} ({table.frame.iat[0, i]})" for i in range(count)]
+    )
+    raise NnkitError(
+        f"Which column of {table.name} is to be predicted? Give --target with a name, a position, "
+        f"first or last. The columns are: {listing(shown, 60)}"
+    )
+
+
+def _stated_kinds(table: Table, options: TableReader, target: int) -> dict[int, str]:
+    flags = {
+        "number": "--numbers",
+        "category": "--categories",
+        "date": "--dates",
+        "dropped": "--drop",
+        "id": "--id",
+    }
+    ids = [options.id] if options.id not in (None, "none") else []
+    stated: dict[int, str] = {}
+    for kind, words in (options.kinds | {"dropped": options.drop, "id": ids}).items():
+        for word in words:
+            place = table.find(str(word), flags[kind])
+            if place == target or stated.setdefault(place, kind) != kind:
+                other = "--target" if place == target else flags[stated[place]]
+                raise NnkitError(
+                    f"The column '{table.names[place]}' is given to both {other} and {flags[kind]}."
+                )
+    return stated
+
+
+def _image_shape(table: Table, places: list[int], stated: str | None) -> Shape | None:
+    if stated:
+        return None if stated.lower() == "none" else parse_shape(stated, len(places))
+    side = math.isqrt(len(places))
+    named = side > 2 and all(
+        re.fullmatch(r"(?i)pixel[\d_]+", table.names[place]) for place in places
+    )
+    if side * side != len(places) or not (named or len(places) == MNIST_PIXELS):
+        return None
+    return picture_shape(table.matrix(places).reshape(-1, side, side), None)
+
+
+def _left_out(table: Table, found: dict[int, str]) -> str:
+    return listing(
+        f"{table.names[p]} ({kind})" for p, kind in found.items() if kind not in kinds.USED
+    )
+
+
+def _notes(table: Table, data: Data, found: dict[int, str]) -> list[str]:
+    notes = []
+    for kind, heading in ("number", "Numbers"), ("category", "Categories"), ("date", "Dates"):
+        if names := [table.names[place] for place in found if found[place] == kind]:
+            notes.append(f"{heading}: {listing(names, 8)}.")
+    if left_out := _left_out(table, found):
+        mend = "--dates" if "dates" in found.values() else "--numbers or --categories"
+        notes.append(f"Left out: {left_out}. To use one, give {mend}.")
+    numbers = [table.column(place).numbers() for place in found if found[place] == "number"]
+    if gaps := sum(int(np.isnan(column).sum()) for column in numbers):
+        notes.append(f"{gaps:,} gaps in numbers are filled with their column's mean.")
+    numbers += [data.y] if data.classes is None and data.y is not None else []
+    for code in {kinds.suspected_code(column) for column in numbers} - {None}:
+        notes.append(
+            f"{code:g} looks like a code for a missing value. If it is, give --missing={code:g}"
+        )
+    return notes

@@ -1,0 +1,93 @@
+"""Elementwise input preparation. Every `apply` here is recordable, so that it can be exported."""
+
+import numpy as np
+
+from nnkit import Array, NnkitError, Schema, Transform
+from nnkit_builtins.tables.cells import number
+
+
+class PixelTransform(Transform):
+    """A transform of pixels from 0 to 255, which refuses what is evidently something else."""
+
+    def fit(self, rows: Array, schema: Schema) -> None:
+        if schema.image_shape is None:
+            raise NnkitError(
+                f"'{self}' prepares pixels from 0 to 255, but this data is not pictures. "
+                "Use --prepare standardize or, if they are pictures, give --image-shape."
+            )
+
+    def check(self, rows: Array) -> list[str]:
+        if rows.dtype != np.uint8 and rows.size:
+            low, high = rows.min(), rows.max()
+            if 0 < high <= 1 or low < 0 or high > 256:
+                raise NnkitError(
+                    f"The model takes pixels from 0 to 255, but these run from {low:.3g} to "
+                    f"{high:.3g}. Give the raw pixels{': multiply by 255' if 0 <= low <= high <= 1 else ''}."
+                )
+        return []
+
+
+class Rescale(PixelTransform):
+    """Maps pixels from 0..255 to low..high."""
+
+    def __init__(self, low: float = 0.0, high: float = 1.0) -> None:
+        self.low, self.high = low, high
+
+    def apply(self, rows: Array) -> Array:
+        scaled = rows.astype(np.float32)
+        scaled *= (self.high - self.low) / 255
+        if self.low:
+            scaled += self.low
+        return scaled
+
+
+class Centre(PixelTransform):
+    """Subtracts the mean picture, and scales so that 255 becomes `span`."""
+
+    def __init__(self, span: float = 1.0) -> None:
+        self.span = span
+
+    def fit(self, rows: Array, schema: Schema) -> None:
+        super().fit(rows, schema)
+        self.state["mean"] = rows.mean(axis=0, dtype=np.float64).astype(np.float32)
+
+    def apply(self, rows: Array) -> Array:
+        scaled = rows.astype(np.float32)
+        scaled -= self.state["mean"]
+        scaled *= self.span / 255
+        return scaled
+
+
+class Threshold(PixelTransform):
+    """1 where a pixel is at least `level`, else 0."""
+
+    def __init__(self, level: float = 128.0) -> None:
+        self.level = level
+
+    def apply(self, rows: Array) -> Array:
+        return (rows >= self.level).astype(np.float32)
+
+
+class Standardize(Transform):
+    """Gives each column mean 0 and spread 1, and fills its gaps with the mean."""
+
+    def fit(self, rows: Array, schema: Schema) -> None:
+        # A column that never varies keeps a scale of 0, since its weights learn nothing.
+        mean, scale = np.zeros(rows.shape[1]), np.zeros(rows.shape[1])
+        for i, column in enumerate(rows.T):
+            known = column[np.isfinite(column)].astype(np.float64)
+            if len(known):
+                mean[i], spread = known.mean(), known.std()
+                # Flags stay as they are: scaled, a rare one would shout over the other columns.
+                is_flag = ((known == 0) | (known == 1)).all()
+                if spread > 1e-12 * abs(mean[i]):
+                    scale[i] = 1 if is_flag else 1 / spread
+        codes = [n for code in schema.details.get("missing", []) if (n := number(code)) is not None]
+        self.state |= {"mean": mean, "scale": scale, "missing": codes}
+
+    def apply(self, rows: Array) -> Array:
+        scaled = (rows - self.state["mean"]) * self.state["scale"]
+        gaps = np.isnan(rows)
+        for code in self.state["missing"]:
+            gaps = gaps | (rows == code)
+        return np.where(gaps, 0, scaled).astype(np.float32)
