@@ -1,0 +1,116 @@
+"""nnkit compare."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+import typer
+
+from nnkit import plots
+from nnkit.cli import art
+from nnkit.cli.console import Bar, Screen, print_json
+from nnkit.cli.options import DatasetArgument, Json, Plot, choices_of, with_settings
+from nnkit.errors import NnkitError, listing
+from nnkit.settings import flag
+from nnkit.views import Curves
+
+if TYPE_CHECKING:
+    from nnkit.comparison import Comparison
+
+MOST_CURVES = 6
+
+
+@with_settings(without=("save", "from_"))
+def compare(
+    dataset: DatasetArgument,
+    seeds: Annotated[int, typer.Option(metavar="N", help="Runs of each combination.")] = 1,
+    output: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.csv", help="Write the table, and keep finished runs beside it."),
+    ] = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Processes to use; one for each core if not given."),
+    ] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
+    ] = None,
+    json: Json = False,
+    plot: Plot = None,
+    **flags: Any,
+) -> None:
+    """Rank every combination of the flags that are repeated."""
+    from nnkit import comparison
+
+    if plot:
+        plots.check_destination(plot, bool(flags["force"]))
+    options = {
+        name: values if len(values) > 1 else values[0] for name, values in choices_of(flags).items()
+    }
+    with Bar() as bar:
+        result = comparison.compare(
+            dataset,
+            seeds=seeds,
+            output=output,
+            workers=workers,
+            cluster=cluster,
+            watcher=bar,
+            **options,
+        )
+    screen = Screen(errors=json)
+    _show_ranking(screen, result, seeds)
+    best = [
+        (i, trial.curve) for i, trial in enumerate(result.trials[:MOST_CURVES], 1) if trial.curve
+    ]
+    curves = {f"rank {i}": (np.arange(1, len(curve) + 1), np.array(curve)) for i, curve in best}
+    views = [Curves(f"Validation {result.measure} by epoch", curves)] if curves else []
+    if json:
+        print_json([trial.entry() for trial in result.trials])
+    else:
+        art.show_views(screen, views)
+    if plot:
+        plots.save_plot(views, plot, bool(flags["force"]))
+    if not result.winner:
+        raise NnkitError("Every combination failed.")
+
+
+def _show_ranking(screen: Screen, result: "Comparison", seeds: int) -> None:
+    def spelt(score: float | None) -> str:
+        return (
+            ""
+            if score is None
+            else f"{score:.2%}"
+            if result.measure == "accuracy"
+            else f"{score:.4f}"
+        )
+
+    names = [flag(name)[2:] for name in result.trials[0].settings]
+    rows = [
+        [
+            i,
+            *trial.settings.values(),
+            *(
+                ["failed", "", ""]
+                if trial.error
+                else [spelt(trial.mean()), spelt(trial.spread), f"{trial.mean('seconds'):.2f}"]
+            ),
+        ]
+        for i, trial in enumerate(result.trials, 1)
+    ]
+    screen.line(
+        f"Ranked by {result.measure} on {result.validation_rows:,} validation rows, {seeds} seed{'s' * (seeds > 1)} each\n"
+    )
+    screen.table(["rank", *names, "mean", "spread", "seconds"], rows, "r" + "l" * len(names))
+    screen.line()
+    screen.notes(
+        f"Rank {i} failed: {trial.error}" for i, trial in enumerate(result.trials, 1) if trial.error
+    )
+    if winner := result.winner:
+        tested = (
+            "" if winner.test is None else f", with a test {result.measure} of {spelt(winner.test)}"
+        )
+        screen.line(f"Best: {winner.name}{tested}", "bold green")
+    if close := [i for i, trial in enumerate(result.trials, 1) if trial.within_noise]:
+        screen.line(
+            f"Its lead over rank {listing(close)} is within the noise, so the order may be chance."
+        )

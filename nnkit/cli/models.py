@@ -1,0 +1,174 @@
+"""The commands that use a saved model: eval, predict and export."""
+
+import io
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+from nnkit import plots, storage, views
+from nnkit.cli import art
+from nnkit.cli.console import Screen, print_json
+from nnkit.cli.options import (
+    DatasetArgument,
+    Force,
+    Json,
+    ModelArgument,
+    Plot,
+    Plugins,
+    registry_for,
+    single,
+    with_settings,
+)
+from nnkit.cli.report import show_score
+from nnkit.model import Model, load
+from nnkit.predictions import Predictions, predictions, save_csv, table_of, write_csv
+from nnkit.scores import Score
+
+MOST_ROWS_ON_SCREEN = 2000
+MOST_PICTURES_ON_SCREEN = 24
+
+
+@with_settings("reading")
+def evaluate(
+    model: ModelArgument,
+    dataset: DatasetArgument,
+    json: Json = False,
+    plot: Plot = None,
+    force: Force = False,
+    plugin: Plugins = None,
+    **flags: Any,
+) -> None:
+    """Score a model, with its confusion matrix and worst mistakes."""
+    if plot:
+        plots.check_destination(plot, force)
+    score = load(model, registry_for(plugin)).evaluate(dataset, **single(flags))
+    screen, shown = Screen(errors=json), list[views.View]()
+    screen.notes(score.notes)
+    if score.classes:
+        shown.append(views.confusion(score))
+        shown += [views.mistake_pictures(score, 12)] if score.data.image_shape else []
+    if json:
+        matrix = (
+            {"classes": list(map(str, score.classes)), "confusion": score.confusion.tolist()}
+            if score.classes
+            else {}
+        )
+        print_json(score.figures() | matrix)
+    else:
+        show_score(screen, score)
+        art.show_views(screen, shown)
+        if len(shown) < 2:
+            _list_mistakes(screen, score)
+    if plot:
+        plots.save_plot(shown or [views.errors(score)], plot, force)
+
+
+def _list_mistakes(screen: Screen, score: Score) -> None:
+    rows = []
+    for i in views.worst_mistakes(score, 5):
+        row = int(score.rows[i])
+        if score.classes and score.confidence is not None:
+            answer = f"{score.classes[score.answers[i]]} ({score.confidence[i]:.0%})"
+        else:
+            answer = ", ".join(f"{value:.5g}" for value in score.answers[i])
+        rows.append(
+            [
+                score.data.ids[row] if score.data.ids else row + 1,
+                views.label_of(score.data, row),
+                answer,
+            ]
+        )
+    if rows:
+        screen.line(
+            f"\nThe {'most confident mistakes' if score.classes else 'largest errors'}", "bold"
+        )
+        screen.table([score.data.id_name, "truth", "answer"], rows, "rll")
+
+
+@with_settings("reading")
+def predict(
+    model: ModelArgument,
+    inputs: Annotated[
+        list[str],
+        typer.Argument(metavar="INPUT...", help="Tables, pictures, folders or a data set."),
+    ],
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Write the answers here.")
+    ] = None,
+    header: Annotated[
+        str | None, typer.Option(metavar="NAMES", help="Column names, such as ImageId,Label.")
+    ] = None,
+    json: Json = False,
+    force: Force = False,
+    plugin: Plugins = None,
+    **flags: Any,
+) -> None:
+    """Answer rows or pictures: a table in a terminal, CSV in a pipe."""
+    if output:
+        storage.require_new(output, force)
+    loaded, results = load(model, registry_for(plugin)), list[Predictions]()
+    for source in inputs:
+        first_row = 1 + sum(len(result.ids) for result in results)
+        results.append(predictions(loaded, source, first_row, **single(flags)))
+    Screen(errors=True).notes(note for result in results for note in result.notes)
+    table = table_of(loaded, results, header)
+    if output:
+        save_csv(table, output)
+        Screen(errors=True).verbatim(f"Wrote {len(table) - 1:,} rows to {output}")
+    if json:
+        print_json([entry for result in results for entry in result.entries()])
+    elif not output and sys.stdout.isatty():
+        _show_answers(Screen(), loaded, results, table)
+    elif not output:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a file must lose no character
+            sys.stdout.reconfigure(encoding="utf-8")
+        write_csv(table, sys.stdout)
+
+
+def _show_answers(
+    screen: Screen, model: Model, results: list[Predictions], table: list[list[Any]]
+) -> None:
+    header, *rows = table
+    if (
+        all(result.data.id_name == "file" and result.data.image_shape for result in results)
+        and len(rows) <= MOST_PICTURES_ON_SCREEN
+    ):
+        pictures = [row.reshape(r.data.image_shape) for r in results for row in r.data.x]
+        captions = [_caption(screen, model, r, i) for r in results for i in range(len(r.ids))]
+        art.show_pictures(screen, pictures, captions)
+        return
+    if model.classes:
+        entries = [entry for result in results for entry in result.entries()]
+        header = [*header, "confidence"]
+        rows = [[e["id"], e.get("note") or e["label"], f"{e['confidence']:.1%}"] for e in entries]
+    screen.table(header, rows[:MOST_ROWS_ON_SCREEN], "rl" if model.classes else "")
+    if len(rows) > MOST_ROWS_ON_SCREEN:
+        screen.line(
+            f"... and {len(rows) - MOST_ROWS_ON_SCREEN:,} more. For all, use --output FILE.csv"
+        )
+
+
+def _caption(screen: Screen, model: Model, result: Predictions, row: int) -> str:
+    name = Path(result.ids[row]).name
+    if row in result.data.skipped or result.probabilities is None or not model.classes:
+        return f"{name}\n{result.data.skipped.get(row, result.answers[row])}"
+    shares = result.probabilities[row]
+    top = [
+        f"{model.classes[i]} {shares[i]:6.1%} {art.bar(screen, shares[i], 12)}"
+        for i in np.argsort(-shares)[:3]
+    ]
+    return "\n".join([name, *top])
+
+
+def export(
+    model: ModelArgument,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Its extension names the format.")],
+    force: Force = False,
+    plugin: Plugins = None,
+) -> None:
+    """Write a model as .json, .ini, .npz, .onnx or a C header (.h)."""
+    load(model, registry_for(plugin)).save(file, force)
+    Screen().verbatim(f"Wrote {file}")

@@ -1,0 +1,59 @@
+"""Data, settings and scores, as several commands show them."""
+
+import numpy as np
+
+from nnkit.cli.console import Screen
+from nnkit.data import Schema
+from nnkit.model import Model
+from nnkit.scores import Score
+
+MOST_CLASS_ROWS = 30
+
+
+def describe_data(schema: Schema) -> str:
+    shape = schema.image_shape
+    inputs = f"{'x'.join(map(str, shape))} pictures" if shape else f"{schema.width:,} inputs"
+    return (
+        f"{inputs}, {f'{len(schema.classes)} classes' if schema.classes else 'a number to predict'}"
+    )
+
+
+def describe_training(model: Model) -> list[tuple[str, str]]:
+    settings = model.settings
+    inputs = [" ".join(map(repr, model.transforms)) or "as they are"]
+    if settings.augment and settings.augment.lower() != "none":
+        inputs.append(f"in training, {settings.augment}")
+    training = [
+        f"{settings.evolve:,} generations of {settings.search}" if settings.evolve else "",
+        f"{settings.epochs:,} epoch{'s' * (settings.epochs != 1)}",
+        f"batch {settings.batch_size:,}" if settings.epochs else "",
+        f"{settings.optimizer} at {settings.lr:g} ({settings.schedule})" if settings.epochs else "",
+        f"{model.loss}",
+        f"class weights {settings.class_weights}" if settings.class_weights else "",
+        "" if settings.shuffle else "in file order",
+        f"seed {settings.seed}",
+    ]
+    return [("Inputs", "; ".join(inputs)), ("Training", ", ".join(filter(None, training)))]
+
+
+def show_score(screen: Screen, score: Score) -> None:
+    """The result, then each class's with its commonest confusions."""
+    screen.line(f"Test: {score}", "bold green")
+    if not score.classes:
+        return
+    confusion, names = score.confusion, score.classes
+    totals, right = confusion.sum(axis=1), confusion.diagonal()
+    shown = np.flatnonzero(totals)
+    if hidden := max(0, len(shown) - MOST_CLASS_ROWS):
+        shown = shown[np.argsort(right[shown] / totals[shown], kind="stable")[:MOST_CLASS_ROWS]]
+    rows = []
+    for i in shown:
+        others = [j for j in np.argsort(-confusion[i], kind="stable") if j != i and confusion[i, j]]
+        mistakes = ", ".join(f"{names[j]} ({confusion[i, j]:,})" for j in others[:3])
+        rows.append(
+            [names[i], f"{right[i]:,}", f"{totals[i]:,}", f"{right[i] / totals[i]:.1%}", mistakes]
+        )
+    screen.line()
+    screen.table(["class", "correct", "of", "accuracy", "most often taken for"], rows, "lrrrl")
+    if hidden:
+        screen.line(f"These are the worst classes; {hidden} more did better.")

@@ -1,0 +1,192 @@
+"""nnkit show: a data set, a model, or one sample's way through a model."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+from nnkit import plots, storage, views
+from nnkit.cli import art
+from nnkit.cli.console import Bar, Screen, print_json
+from nnkit.cli.options import Force, Json, Plot, Plugins, registry_for, single, with_settings
+from nnkit.cli.report import describe_data, describe_training
+from nnkit.data import Data
+from nnkit.errors import NnkitError, listing
+from nnkit.model import Model, load
+from nnkit.settings import checked
+from nnkit.sources import load_data
+
+
+@with_settings("reading", "columns")
+def show(
+    what: Annotated[str, typer.Argument(metavar="DATASET|MODEL")],
+    sample: Annotated[
+        str | None,
+        typer.Argument(metavar="[INPUT]", help="After a model: follow a row of this through it."),
+    ] = None,
+    index: Annotated[
+        list[int] | None,
+        typer.Option(metavar="N", help="The row to show, from 0; may be repeated."),
+    ] = None,
+    json: Json = False,
+    plot: Plot = None,
+    force: Force = False,
+    plugin: Plugins = None,
+    **flags: Any,
+) -> None:
+    """Look at a data set or a model, or follow a sample through a model."""
+    if plot:
+        plots.check_destination(plot, force)
+    registry, screen = registry_for(plugin), Screen(errors=json)
+    if sample is not None:
+        model = load(what, registry)
+        summary, shown = _journey(
+            screen, model, model.read(sample, **single(flags)), (index or [0])[0]
+        )
+    elif storage.looks_like_model(Path(what), registry):
+        if index:
+            raise NnkitError(
+                f"--index needs rows to take one from: nnkit show {what} DATASET --index {index[0]}"
+            )
+        summary, shown = _model(screen, load(what, registry))
+    else:
+        with Bar() as bar:
+            data = load_data(what, registry, checked(single(flags)), watcher=bar)
+        summary, shown = _dataset(screen, data, index)
+    if json:
+        print_json(summary)
+    else:
+        art.show_views(screen, shown)
+    if plot:
+        plots.save_plot(shown, plot, force)
+
+
+def _dataset(screen: Screen, data: Data, index: list[int] | None) -> tuple[Any, list[views.View]]:
+    rows = views.require_rows(
+        data, index or list(range(min(len(data.x), 12 if data.image_shape else 5)))
+    )
+    tests = len(data.test.x) if data.test else 0
+    facts = [
+        (
+            "Data",
+            f"{data.name}: {len(data.x):,} rows{f' and {tests:,} test rows' if tests else ''}; {describe_data(data)}",
+        )
+    ]
+    facts += [("", note) for note in data.notes]
+    counts = {}
+    if data.classes and data.y is not None:
+        counts = dict(
+            zip(
+                map(str, data.classes),
+                np.bincount(data.y, minlength=len(data.classes)).tolist(),
+                strict=True,
+            )
+        )
+        facts.append(
+            ("Classes", listing((f"{name} ({count:,})" for name, count in counts.items()), 30))
+        )
+    elif data.y is not None:
+        facts.append(
+            ("Target", f"from {data.y.min():g} to {data.y.max():g}, mean {data.y.mean():g}")
+        )
+    screen.facts(facts)
+    summary = {
+        "rows": len(data.x),
+        "test_rows": tests,
+        "classes": counts,
+        "columns": data.columns,
+        "target": data.target,
+        "image_shape": data.image_shape,
+    }
+    if data.image_shape:
+        return summary, [views.samples(data, rows)]
+    cells = np.asarray(data.x.take(rows, axis=0), object)
+    names = data.columns or [f"input {i + 1}" for i in range(data.width)]
+    lines = [
+        [name, *(f"{v:g}" if isinstance(v, float) else v for v in column)]
+        for name, column in zip(names[:40], cells.T, strict=False)
+    ]
+    screen.line()
+    screen.table(
+        ["index", *rows],
+        [*lines, [data.target or "target", *(views.label_of(data, row) for row in rows)]],
+        "l",
+    )
+    return summary, []
+
+
+def _model(screen: Screen, model: Model) -> tuple[Any, list[views.View]]:
+    network, schema = model.network, model.schema
+    facts = [("Model", describe_data(schema) + (", handwriting" if schema.handwriting else ""))]
+    facts += [("Classes", listing(schema.classes, 30))] if schema.classes else []
+    facts += (
+        [("Columns", listing(schema.columns))] if schema.columns and not schema.image_shape else []
+    )
+    facts += [("Target", schema.target)] if schema.target else []
+    facts += (
+        [("State", f"an unfinished run, at step {model.checkpoint['step']:,}")]
+        if model.checkpoint
+        else []
+    )
+    screen.facts([*facts, *describe_training(model)])
+    layers = [
+        {
+            "layer": name,
+            "shape": shape,
+            "weights": sum(array.size for array in layer.params.values()),
+        }
+        for name, layer, shape in zip(
+            network.names, network.layers, network.shapes[1:], strict=True
+        )
+    ]
+    rows = [[one["layer"], _spelt(one["shape"]), f"{one['weights']:,}"] for one in layers]
+    screen.line()
+    screen.table(
+        ["layer", "outputs", "weights"],
+        [["input", _spelt(network.in_shape), ""], *rows, ["total", "", f"{network.params.size:,}"]],
+        "l",
+    )
+    summary = {
+        "layers": layers,
+        "classes": schema.classes,
+        "settings": model.settings.record(),
+        "epochs": model.history,
+    }
+    return summary, [*views.learning_curves(model), *views.first_weights(model, 24)]
+
+
+def _journey(screen: Screen, model: Model, data: Data, row: int) -> tuple[Any, list[views.View]]:
+    data = data.test or data
+    raw = data.x.take(views.require_rows(data, [row]), axis=0)
+    screen.notes(data.notes + model.check(raw))
+    signals, names = model.network.forward(model.prepare(raw)), ["input", *model.network.names]
+    rows = [
+        [
+            name,
+            _spelt(y.shape[1:]),
+            f"{y.min():.3g}",
+            f"{y.max():.3g}",
+            f"{(y == 0).mean():.0%}",
+            " ".join(f"{v:.3g}" for v in y.ravel()[:4]) + " ..." * (y.size > 4),
+        ]
+        for name, y in zip(names, signals, strict=True)
+    ]
+    screen.table(["layer", "size", "lowest", "highest", "zeros", "values"], rows, "lrrrrl")
+    truth = views.label_of(data, row)
+    answer = data.skipped.get(row) or model.answers_of(signals[-1])[0]
+    screen.line(f"\nAnswer: {answer}{f' (the truth is {truth})' if truth else ''}", "bold")
+    if model.classes:
+        shares = model.probabilities_of(signals[-1])[0]
+        screen.facts(
+            (str(model.classes[i]), f"{shares[i]:6.1%} {art.bar(screen, shares[i])}")
+            for i in np.argsort(-shares)[:3]
+        )
+    summary = [
+        {"layer": name, "outputs": y[0].tolist()} for name, y in zip(names, signals, strict=True)
+    ]
+    return summary, [views.journey(model, signals)]
+
+
+def _spelt(shape: Any) -> str:
+    return "x".join(map(str, shape))

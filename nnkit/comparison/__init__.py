@@ -1,0 +1,136 @@
+"""Comparing settings: every combination of a grid, on one split and with the same seeds."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import statistics
+import tempfile
+from collections.abc import Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from pathlib import Path
+from typing import Any
+
+from nnkit import storage
+from nnkit.comparison.executors import Pool, open_pool
+from nnkit.comparison.ledger import Ledger
+from nnkit.comparison.ranking import Comparison, Trial
+from nnkit.comparison.work import DATA_GROUPS, prepare, train_once
+from nnkit.errors import NnkitError
+from nnkit.predictions import save_csv
+from nnkit.settings import FIELDS, checked, flag
+from nnkit.watcher import Watcher
+
+__all__ = ["Comparison", "Trial", "compare"]
+
+MOST_RUNS = 10_000
+
+
+def compare(
+    dataset: Any,
+    *,
+    seeds: int = 1,
+    output: str | os.PathLike[str] | None = None,
+    workers: int | None = None,
+    cluster: str | None = None,
+    watcher: Watcher | None = None,
+    **options: Any,
+) -> Comparison:
+    """Run every combination of the options that are given as lists, and rank them on validation rows.
+
+    Only the winner sees the test rows. `output` is a CSV file for the table; the finished runs are
+    kept beside it, and a repeat skips them.
+    """
+    watcher = watcher or Watcher()
+    fixed, grid = _fixed_and_grid(options)
+    combinations = [
+        dict(zip(grid, values, strict=True))
+        for values in itertools.islice(itertools.product(*grid.values()), MOST_RUNS + 1)
+    ]
+    if not 1 <= seeds * len(combinations) <= MOST_RUNS or (workers is not None and workers < 1):
+        raise NnkitError(
+            f"A comparison takes from 1 to {MOST_RUNS:,} runs, and at least one seed and worker."
+        )
+    table = Path(output) if output else None
+    if table:
+        storage.require_new(table, bool(fixed.get("force")) or _is_earlier_table(table))
+    prepared = prepare(dataset, fixed, combinations, watcher)
+    shared, trials = prepared.shared, [Trial(settings) for settings in combinations]
+    with tempfile.TemporaryDirectory(prefix="nnkit-", ignore_cleanup_errors=True) as scratch:
+        ledger = Ledger(table.with_suffix(".runs") if table else Path(scratch), prepared)
+        todo = []
+        for seed, trial in itertools.product(range(shared.seed, shared.seed + seeds), trials):
+            if result := ledger.recall(trial.settings, seed):
+                trial.runs[seed] = result
+            else:
+                todo.append((trial, seed))
+        if skipped := seeds * len(trials) - len(todo):
+            watcher.note(
+                f"Skipped {skipped} finished run{'s' * (skipped > 1)}, kept in {ledger.folder}"
+            )
+        with open_pool(shared, Path(scratch), workers, cluster, len(todo)) as pool:
+            _run_all(todo, pool, ledger, watcher)
+        measure = "accuracy" if shared.training.classes else "r2"
+        comparison = Comparison(trials, measure, len(shared.validation.x))
+        if (winner := comparison.winner) and prepared.test:
+            scores = (
+                ledger.model(winner.settings, seed).score_rows(*prepared.test)
+                for seed in winner.runs
+            )
+            winner.test = statistics.fmean(getattr(score, measure) for score in scores)
+    if table:
+        save_csv(comparison.table(), table)
+    return comparison
+
+
+def _run_all(todo: list[tuple[Trial, int]], pool: Pool, ledger: Ledger, watcher: Watcher) -> None:
+    (executor, handle), total = pool, len(todo)
+    pending: dict[Future[Any], tuple[Trial, int]] = {}
+    watcher.progress("Comparing", 0, total)
+    while todo or pending:
+        if todo:
+            trial, seed = todo.pop(0)
+            pending[executor.submit(train_once, handle, trial.settings, seed)] = trial, seed
+        # Each run is kept as soon as it ends, even where submitting is what runs it.
+        for future in wait(pending, 0 if todo else 0.5, FIRST_COMPLETED).done:
+            trial, seed = pending.pop(future)
+            try:
+                trial.runs[seed], record = future.result()
+            except Exception as error:  # the worker itself was lost
+                trial.runs[seed], record = {"error": f"{type(error).__name__}: {error}"}, None
+            if record:
+                ledger.keep(trial.settings, seed, trial.runs[seed], record)
+        watcher.progress("Comparing", total - len(todo) - len(pending), total)
+
+
+def _is_earlier_table(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.readline(4096).rstrip().endswith(b",within_noise,test,error")
+
+
+def _fixed_and_grid(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+    fixed: dict[str, Any] = {}
+    grid: dict[str, list[Any]] = {}
+    for key, given in options.items():
+        for name in checked({key: given[0] if isinstance(given, list) and given else given}):
+            about = FIELDS[name].metadata
+            values = given if isinstance(given, list) and not about.get("many") else [given]
+            values = [checked({key: value})[name] for value in values]
+            if name in ("save", "from_"):
+                raise NnkitError(
+                    f"compare takes no {flag(name)}. Give it to nnkit run, with the winner's settings."
+                )
+            if len(values) == 1:
+                fixed[name] = values[0]
+            elif about["group"] in DATA_GROUPS or name == "seed":
+                mend = (
+                    "Use --seeds N"
+                    if name == "seed"
+                    else "All runs share one split of the data, so give it once"
+                )
+                raise NnkitError(f"{flag(name)} cannot be compared. {mend}.")
+            else:
+                grid[name] = list(dict.fromkeys(values))
+    return fixed, grid

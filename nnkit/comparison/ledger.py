@@ -1,0 +1,51 @@
+"""Finished runs on disk, each under a hash of all that decided it."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from nnkit import storage
+from nnkit.comparison.work import Prepared
+from nnkit.loading import installed_source
+from nnkit.model import Model, load
+from nnkit.parts import Record
+from nnkit.split import fingerprint
+
+
+class Ledger:
+    """A folder with each run's figures and its model, which is tested only if the run wins."""
+
+    def __init__(self, folder: Path, prepared: Prepared) -> None:
+        self.folder, self.registry, shared = folder, prepared.registry, prepared.shared
+        folder.mkdir(exist_ok=True)
+        self.options, self.common = shared.options, hashlib.sha256()
+        data = [
+            (fingerprint(d, in_order=True), d.schema(), dict(d.suggested))
+            for d in (shared.training, shared.validation)
+        ]
+        self.common.update(repr(data).encode())
+        for content in (*shared.files.values(), *installed_source()):
+            self.common.update(hashlib.sha256(content).digest())
+
+    def _path(self, settings: dict[str, Any], seed: int) -> Path:
+        key = self.common.copy()
+        key.update(json.dumps(self.options | settings | {"seed": seed}, sort_keys=True).encode())
+        return self.folder / f"{key.hexdigest()[:24]}.json"
+
+    def recall(self, settings: dict[str, Any], seed: int) -> dict[str, Any] | None:
+        path = self._path(settings, seed)
+        is_whole = path.exists() and path.with_suffix(".npz").exists()
+        return json.loads(path.read_bytes()) if is_whole else None
+
+    def keep(
+        self, settings: dict[str, Any], seed: int, result: dict[str, Any], record: Record
+    ) -> None:
+        path = self._path(settings, seed)
+        with storage.replacing(path.with_suffix(".npz")) as draft:
+            storage.format_of(draft, self.registry).write(record, draft)
+        with storage.replacing(path) as draft:
+            draft.write_text(json.dumps(result), "ascii")
+
+    def model(self, settings: dict[str, Any], seed: int) -> Model:
+        return load(self._path(settings, seed).with_suffix(".npz"), self.registry)

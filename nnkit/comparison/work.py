@@ -1,0 +1,146 @@
+"""What the runs of a comparison share, and one run as a worker does it."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nnkit.config import resolve, user_sources
+from nnkit.data import Data
+from nnkit.errors import NnkitError
+from nnkit.loading import blame
+from nnkit.parts import Record
+from nnkit.registry import Registry
+from nnkit.run import Rows, Run
+from nnkit.settings import FIELDS
+from nnkit.split import row_keys
+from nnkit.watcher import Watcher
+
+VALIDATION_SHARE = 0.15
+
+
+@dataclass
+class Shared:
+    """All that a worker needs, so that it needs none of this machine's files. No test row is here."""
+
+    training: Data
+    validation: Data
+    options: dict[str, Any]
+    files: dict[str, bytes]  # plugin and config files, by the path that they were given as
+    plugins: list[str]
+    seed: int
+
+
+@dataclass
+class Prepared:
+    shared: Shared
+    test: Rows | None
+    registry: Registry
+
+
+def prepare(
+    dataset: Any, fixed: dict[str, Any], combinations: list[dict[str, Any]], watcher: Watcher
+) -> Prepared:
+    """Load and split the data once, as a run with these settings would."""
+    given = resolve(user_sources(fixed))
+    if given.validation == 0 and "validation" in fixed:
+        raise NnkitError("compare ranks on validation rows, so --validation cannot be 0.")
+    about_data = {
+        key: getattr(given, key)
+        for key, item in FIELDS.items()
+        if item.metadata["group"] in DATA_GROUPS
+    }
+    about_data["validation"] = given.validation or VALIDATION_SHARE
+    run = Run(
+        dataset,
+        about_data | {"seed": given.seed, "plugin": given.plugin, "epochs": 0, "hidden": "none"},
+        watcher,
+    )
+    assert run.validation
+    for note in run.data.notes:
+        watcher.note(note)
+    configs = {settings["config"] for settings in (fixed, *combinations) if "config" in settings}
+    plugins = [
+        *run.registry.given,
+        *(p for c in configs for p in resolve(user_sources({"config": c})).plugin or ()),
+    ]
+    if not all(isinstance(plugin, str | Path) for plugin in plugins):
+        raise NnkitError(
+            "compare runs in other processes, so give plugins as files or install them."
+        )
+    paths = [*map(str, plugins), *configs]
+    options = {
+        k: v
+        for k, v in fixed.items()
+        if FIELDS[k].metadata["group"] not in DATA_GROUPS and k not in ("plugin", "force")
+    }
+    shared = Shared(
+        _copied(Rows(run.data, run.index)),
+        _copied(run.validation),
+        options,
+        {path: Path(path).read_bytes() for path in paths},
+        list(dict.fromkeys(map(str, plugins))),
+        given.seed,
+    )
+    return Prepared(shared, run.test, Registry(shared.plugins))
+
+
+DATA_GROUPS = ("data", "reading", "columns")
+
+
+def _copied(rows: Rows) -> Data:
+    data, index = rows.data, np.arange(len(rows)) if rows.chosen is None else rows.chosen
+    assert data.y is not None
+    keys = row_keys(data)[index]
+    return replace(
+        data,
+        x=data.x.take(index, axis=0),
+        y=data.y[index],
+        keys=keys,
+        identity=None,
+        ids=None,
+        test=None,
+    )
+
+
+def train_once(
+    handle: Callable[[], Shared], settings: dict[str, Any], seed: int
+) -> tuple[dict[str, Any], Record | None]:
+    """The run's figures and its model. A run that fails gives its `error`, and raises nothing."""
+    shared = handle()
+    try:
+        with tempfile.TemporaryDirectory(prefix="nnkit-") as folder:
+            local = {}
+            for i, (path, content) in enumerate(shared.files.items()):
+                (copy := Path(folder, str(i), Path(path).name)).parent.mkdir()
+                copy.write_bytes(content)
+                local[path] = copy
+            options = shared.options | settings
+            options |= {"config": local[options["config"]]} if "config" in options else {}
+            options |= {
+                "seed": seed,
+                "validation": shared.validation,
+                "holdout": 0,
+                "test": shared.validation,
+            }
+            run = Run(
+                shared.training,
+                options | {"plugin": Registry(local[path] for path in shared.plugins)},
+            )
+            model = run.finish()
+    except Exception as error:
+        known = str(error) if isinstance(error, NnkitError) else blame(error)
+        return {"error": known or f"{type(error).__name__}: {error}"}, None
+    assert model.score
+    figure = "accuracy" if model.classes else "r2"
+    return {
+        "score": getattr(model.score, figure),
+        "loss": model.score.loss,
+        "seconds": run.training.tally.seconds,
+        "curve": [entry[f"validation_{figure}"] for entry in model.history],
+    }, model.record()

@@ -1,0 +1,145 @@
+"""Checks for plugins, the same for `nnkit check` and for pytest.
+
+def test_softsign():
+    nnkit.testing.assert_sound("softsign:scale=2", plugin="softsign.py")
+"""
+
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from nnkit.errors import NnkitError, suggest
+from nnkit.loading import blame
+from nnkit.registry import Entry, Registry, as_registry
+from nnkit.specs import REQUIRED, Spec, options_of
+from nnkit.testing import numeric, wholes
+from nnkit.testing.base import Fault, Skip, Subject
+
+__all__ = ["Result", "assert_sound", "check"]
+
+CHECKS: dict[str, list[Callable[[Subject], None]]] = {
+    "activation": [
+        numeric.activation_types,
+        numeric.slope,
+        numeric.activation_extremes,
+        wholes.save_and_restore,
+    ],
+    "layer": [
+        numeric.layer_types,
+        numeric.layer_gradients,
+        numeric.short_batch,
+        numeric.layer_extremes,
+        wholes.save_and_restore,
+    ],
+    "loss": [
+        numeric.loss_types,
+        numeric.loss_gradient,
+        numeric.loss_extremes,
+        wholes.save_and_restore,
+    ],
+    "optimizer": [
+        numeric.descends,
+        numeric.elementwise,
+        numeric.optimizer_extremes,
+        wholes.save_and_restore,
+    ],
+    "dataset": [wholes.loads],
+    "format": [wholes.round_trip],
+    "transform": [wholes.transforms_rows],
+    "engine": [wholes.agrees_with_the_loop],
+    "search": [wholes.improves],
+}
+
+
+class Result(NamedTuple):
+    kind: str
+    spec: str
+    check: str
+    status: str  # ok, failed or skipped
+    detail: str = ""
+
+
+def check(what: Any, plugin: object = None, sample: Any = None) -> list[Result]:
+    """Check a SPEC, or all that a file, module or package provides.
+
+    `sample` is a file for a dataset reader to be tried on.
+    """
+    is_file = isinstance(what, os.PathLike) or (isinstance(what, str) and what.endswith(".py"))
+    if is_file or not isinstance(what, str):
+        registry = Registry(
+            [what, *(plugin if isinstance(plugin, list) else filter(None, [plugin]))]
+        )
+        spec = Spec(Path(what).name if is_file else what.__name__)
+        entries = [entry for entry in registry.entries if entry.package == spec.name]
+    else:
+        registry, spec = as_registry(plugin), Spec.parse(what)
+        entries = [e for e in registry.entries if spec.name in (e.name, e.package.lower())]
+    if not entries:
+        known = {name for entry in registry.entries for name in (entry.name, entry.package)}
+        near = "" if is_file else suggest(spec.name, sorted(known))
+        raise NnkitError(
+            "\n".join([f"There is nothing to check in '{spec.name}'. {near}", *registry.problems])
+        )
+    return [result for entry in entries for result in _check_entry(entry, spec, registry, sample)]
+
+
+def assert_sound(what: Any, plugin: object = None, sample: Any = None) -> None:
+    """Like `check`, but raises AssertionError with everything that is wrong."""
+    failed = [result for result in check(what, plugin, sample) if result.status == "failed"]
+    if failed:
+        raise AssertionError("\n".join(f"{r.kind} {r.spec}, {r.check}: {r.detail}" for r in failed))
+
+
+def _check_entry(entry: Entry, given: Spec, registry: Registry, sample: Any) -> Iterator[Result]:
+    options = options_of(entry.plugin)
+    usual = dict(given.options) if given.name == entry.name else {}
+    if "" in usual:
+        usual[next(iter(options), "")] = usual.pop("")
+    stand_ins: dict[Any, Any] = {int: 3, float: 0.5, bool: True}
+    usual = {
+        k: stand_ins[o.hint]
+        for k, o in options.items()
+        if o.default is REQUIRED and o.hint in stand_ins
+    } | usual
+    subject = Subject(entry.kind, Spec(entry.name, usual, entry.package), registry, sample)
+    for function in CHECKS[entry.kind]:
+        yield _run(function, subject, (function.__doc__ or "").splitlines()[0].rstrip(".").lower())
+    # A slope that forgets an option is right at the default, so each number is also tried changed.
+    if entry.kind in GRADIENT_CHECKS:
+        for key, option in options.items():
+            if key not in usual and type(option.default) is float:
+                changed = Spec(
+                    entry.name, usual | {key: option.default * 0.75 or 0.25}, entry.package
+                )
+                varied = subject._replace(spec=changed)
+                try:
+                    varied.make()
+                except NnkitError:
+                    continue  # outside the option's range
+                yield _run(
+                    GRADIENT_CHECKS[entry.kind], varied, f"gradient with another {key}"
+                )._replace(spec=str(subject.spec))
+
+
+GRADIENT_CHECKS = {
+    "activation": numeric.slope,
+    "layer": numeric.layer_gradients,
+    "loss": numeric.loss_gradient,
+}
+
+
+def _run(function: Callable[[Subject], None], subject: Subject, title: str) -> Result:
+    status, detail = "ok", ""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", RuntimeWarning)
+            function(subject)
+    except Skip as reason:
+        status, detail = "skipped", str(reason)
+    except (Fault, NnkitError) as fault:
+        status, detail = "failed", str(fault)
+    except Exception as error:
+        status, detail = "failed", blame(error) or f"{type(error).__name__}: {error}"
+    return Result(subject.kind, str(subject.spec), title, status, detail)

@@ -1,0 +1,172 @@
+"""Checks that put a plugin into a whole run.
+
+The first line of each check's docstring is its title in the report.
+"""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nnkit.data import Data
+from nnkit.errors import NnkitError
+from nnkit.gradients import has_slope, slope_fault
+from nnkit.model import Model, load
+from nnkit.parts import Augmentation, Format
+from nnkit.record import checksum
+from nnkit.run import Run, train
+from nnkit.sources import load_data
+from nnkit.testing.base import Fault, Skip, Subject, normal, require
+from nnkit.testing.numeric import built
+
+AWKWARD_CLASSES = ["1", 'naïve "50%" ; #[x]', "=a\nb"]
+
+
+def _data(shape: tuple[int, ...] = (6,)) -> Data:
+    x = normal(45, *shape)
+    y = x.reshape(45, -1)[:, :3].argmax(axis=1)
+    return Data(x, y, classes=[*AWKWARD_CLASSES], image_shape=shape if len(shape) > 1 else None)
+
+
+def _train(subject: Subject, data: Data, **options: Any) -> Model:
+    usual = {
+        "epochs": 2,
+        "batch_size": 8,
+        "holdout": 0,
+        "engine": "loop",
+        "plugin": subject.registry,
+    }
+    return train(data, **(usual | options))
+
+
+def save_and_restore(subject: Subject) -> None:
+    """Trains, saves and restores with its options."""
+    data, options = _data(), {subject.kind: str(subject.spec)}
+    if subject.kind == "layer":
+        data, options = _data(built(subject)[0].in_shape), {"layers": str(subject.spec)}
+    if len(subject.registry.named(subject.kind, subject.spec.name)) > 1:
+        raise Skip("another plugin has the same name")
+    # A wrong slope has its own check, and would stop the run here.
+    idle = subject.kind == "activation" and (
+        not has_slope(made := subject.make()) or (made.exact and slope_fault(made))
+    )
+    model = _train(subject, data, **options, epochs=0 if idle else 2)
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(path := Path(folder, "model.json"))
+        restored = load(path, subject.registry)
+    require(
+        np.array_equal(model.outputs(data.x), restored.outputs(data.x)),
+        "The restored model gives other outputs. Keep all that is learned or drawn in params or state.",
+    )
+
+
+def loads(subject: Subject) -> None:
+    """Loads the same rows each time, and trains."""
+    dataset = subject.make()
+    if dataset.is_named():
+        if dataset.downloads:
+            raise Skip("it would download")
+        source = str(subject.spec)
+    elif subject.sample is None:
+        require(
+            not dataset.recognises(object()),
+            "recognises claims an object that it knows nothing of.",
+        )
+        raise Skip("give --sample FILE to try this reader")
+    else:
+        source = Path(subject.sample) if isinstance(subject.sample, str) else subject.sample
+        if not dataset.recognises(source):
+            raise Fault(f"It does not recognise {source}.")
+    first, second = (load_data(source, subject.registry) for _ in range(2))
+    require(first.y is not None, "The data has no targets.")
+    same = (
+        np.array_equal(first.x, second.x, equal_nan=True)
+        if isinstance(first.x, np.ndarray)
+        else first.x.equals(second.x)
+    )
+    require(
+        same and np.array_equal(first.y, second.y),
+        "Two loads differ. Draw from a seeded generator.",
+    )  # type: ignore[arg-type]
+    assert first.y is not None
+    some = np.arange(0, len(first.x), 1 + len(first.x) // 500)
+    identity = None if first.identity is None else first.identity[some]
+    part = replace(
+        first, x=first.x.take(some, axis=0), y=first.y[some], identity=identity, test=None
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        _train(subject, part, epochs=1, save=Path(folder, "model.json"))
+
+
+def round_trip(subject: Subject) -> None:
+    """Writes a model, and reads it back bit for bit."""
+    try:
+        writer: Format = subject.make()
+    except NnkitError as error:
+        raise Skip(str(error)) from None
+    run = Run(_data(), {"epochs": 1, "plugin": subject.registry})
+    model = run.finish()
+    model.network.params[:3] = -0.0, 1e-42, 3e38
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, f"model.{subject.spec.name}")
+        writer.export(model, path)
+        require(writer.wrote(path), "wrote() does not know the format's own file.")
+        if type(writer).read is not Format.read:
+            for checkpoint in (None, run.training.snapshot()):
+                model.checkpoint = checkpoint
+                writer.export(model, path)
+                require(
+                    checksum(writer.read(path)) == model.record()["checksum"],
+                    "The record read back differs from the one written.",
+                )
+
+
+def transforms_rows(subject: Subject) -> None:
+    """Keeps its input, and restores."""
+    pixels = np.random.default_rng(0).integers(256, size=(45, 6, 6), dtype=np.uint8)
+    data = replace(_data((6, 6)), x=pixels.copy())
+    transform = subject.make()
+    try:
+        transform.fit(rows := data.x.reshape(45, -1), data.schema())
+    except NnkitError as refusal:
+        raise Skip(str(refusal)) from None
+    if isinstance(transform, Augmentation):
+        varied = transform.vary(rows, np.random.default_rng(0), 0.0)
+        require(
+            varied.shape == rows.shape, f"vary turns the shape {rows.shape} into {varied.shape}."
+        )
+    else:
+        model = _train(subject, data, prepare=str(subject.spec), epochs=0)
+        with tempfile.TemporaryDirectory() as folder:
+            model.save(path := Path(folder, "model.json"))
+            same = np.array_equal(load(path, subject.registry).prepare(rows), model.prepare(rows))
+        require(same, "The restored transform gives other rows. Keep what fit learns in state.")
+    require(np.array_equal(data.x, pixels), "It changes its input. Work on a new array.")
+
+
+def agrees_with_the_loop(subject: Subject) -> None:
+    """Takes the same steps as the core's loop."""
+    for options in ({"optimizer": "adam"}, {"optimizer": "sgd", "batch_size": 1}):
+        own, loop = (
+            _train(subject, _data(), **options, hidden=8, engine=name)
+            for name in (str(subject.spec), "loop")
+        )
+        gap = np.abs(own.network.params - loop.network.params).max()
+        require(gap < 1e-3, f"With {options}, a weight ends {gap:.3g} away from the loop's.")
+
+
+def improves(subject: Subject) -> None:
+    """Lowers the loss, and repeats with its seed."""
+    first, second = (
+        _train(subject, _data(), search=str(subject.spec), hidden=4, evolve=20, epochs=0)
+        for _ in range(2)
+    )
+    require(
+        first.generations[-1]["best"] < first.generations[0]["best"],
+        "20 generations bring no gain.",
+    )
+    require(
+        np.array_equal(first.network.params, second.network.params), "One seed gives two results."
+    )
