@@ -28,6 +28,8 @@ class Feed:
         assert data.y is not None
         self.model, self.index, self.y, self.rng = model, index, data.y, rng
         self.rows, self.transforms = model.encode(data.x)
+        classes = np.arange(len(data.classes or ()))
+        self.class_targets = model.targets_of(classes) if data.classes else None
         self.early = [one for one in augmentations if one.on_raw_rows]
         self.late = [one for one in augmentations if not one.on_raw_rows]
         self.class_weights = _class_weights(
@@ -44,14 +46,14 @@ class Feed:
             inputs = finite_inputs(rows, self.transforms, index)
             return np.ascontiguousarray(self._vary(inputs, self.late, progress), np.float32)
 
+        table = self.class_targets
+        targets = self.model.targets_of(y) if table is None else table.take(y, axis=0)
         importance = np.full((len(y), 1), 1 / batch_size, np.float32)
         if short := len(y) % batch_size:
             importance[-short:] = 1 / short
         if self.class_weights is not None:
             importance *= self.class_weights[y, None]
-        return Span(
-            prepare, self.model.targets_of(y), importance, rates, None if self.late else rows
-        )
+        return Span(prepare, targets, importance, rates, None if self.late else rows)
 
     def draw(self, count: int) -> Span:
         """One batch of `count` random rows, or of all rows if there are no more."""

@@ -56,6 +56,7 @@ class Settings:
     stop_loss: float | None = _in("training", None, "X", "Stop when an epoch's loss is this low.", least=0)
     time_limit: float | None = _in("training", None, "SECONDS", "Stop after this much training.", least=0)
     patience: int | None = _in("training", None, "N", "Stop after N epochs without a better validation loss.", least=1)
+    average: float = _in("training", 0.0, "SHARE", "Also validate a running mean of the weights, with this share for the past.", least=0, below=1)
     engine: str = _in("training", "auto", "NAME", "auto, numpy, numba or loop.")
 
     evolve: int = _in("evolution", 0, "GENERATIONS", "Evolve the weights before backpropagation.", least=0)

@@ -19,10 +19,10 @@ from nnkit.parts import Array, Record
 from nnkit.scores import Score
 
 # The share of the peak rate at the time t, which runs from 0 to 1.
-SCHEDULES: dict[str, Callable[[float], float]] = {
-    "ramp": lambda t: min(t / 0.1, (1 - t) / 0.9),
-    "cosine": lambda t: (1 + math.cos(math.pi * t)) / 2,
-    "constant": lambda t: 1.0,
+SCHEDULES: dict[str, Callable[[Array], Array]] = {
+    "ramp": lambda t: np.minimum(t / 0.1, (1 - t) / 0.9),
+    "cosine": lambda t: (1 + np.cos(np.pi * t)) / 2,
+    "constant": np.ones_like,
 }
 
 
@@ -35,6 +35,7 @@ class Tally:
     epoch_seconds: float = 0.0
     seconds: float = 0.0
     generations: int = 0
+    mean_params: Array | None = None  # with the setting `average`
     best_loss: float | None = None  # on the validation rows
     best_epoch: int = 0
     best_params: Array | None = None
@@ -89,7 +90,7 @@ class Training:
         first = job.step % self.steps_per_epoch
         count = min(self.steps_per_span, self.steps_per_epoch - first)
         schedule, peak = SCHEDULES[self.settings.schedule], self.settings.lr or 0.0
-        rates = [peak * schedule((job.step + i + 0.5) / self.total_steps) for i in range(count)]
+        rates = (peak * schedule((job.step + np.arange(count) + 0.5) / self.total_steps)).tolist()
         index = order[first * job.batch_size : (first + count) * job.batch_size]
         with np.errstate(all="ignore"):  # an overflow is reported once, below
             span = self.feed.span(index, job.batch_size, rates, job.step / self.total_steps)
@@ -128,10 +129,9 @@ class Training:
         }
         tally.epochs, tally.epoch_loss, tally.epoch_seconds = tally.epochs + 1, 0.0, 0.0
         if self.validate:
-            score = self.validate()
+            score = self._validate(self.validate)
             figure = "accuracy" if score.classes else "r2"
             entry |= {"validation_loss": score.loss, f"validation_{figure}": getattr(score, figure)}
-            self._remember_if_best(score.loss)
         self.model.history.append(entry)
         self.job.watcher.epoch(entry)
         self._stop_if_reached(entry["loss"])
@@ -162,10 +162,24 @@ class Training:
         if self.settings.stop_loss is not None and loss <= self.settings.stop_loss:
             self.tally.stopped = f"the loss reached {self.settings.stop_loss:g}"
 
+    def _validate(self, validate: Callable[[], Score]) -> Score:
+        """Score the weights and, with `average`, their running mean. The better one counts."""
+        tally, params = self.tally, self.job.network.params
+        score = validate()
+        self._remember_if_best(score.loss)
+        if self.settings.average:
+            latest = params.copy()
+            if tally.mean_params is not None:
+                params += self.settings.average * (tally.mean_params - params)
+                score = min(score, validate(), key=lambda one: one.loss)
+                self._remember_if_best(score.loss)
+            tally.mean_params, params[:] = params.copy(), latest
+        return score
+
     def _remember_if_best(self, loss: float) -> None:
         tally, settings, network = self.tally, self.settings, self.job.network
         may_stop = (settings.patience, settings.stop_loss, settings.time_limit) != (None,) * 3
-        if may_stop and (tally.best_loss is None or loss < tally.best_loss):
+        if (may_stop or settings.average) and (tally.best_loss is None or loss < tally.best_loss):
             tally.best_loss, tally.best_epoch = loss, tally.epochs
             tally.best_params = network.params.copy()
             tally.best_states = copy.deepcopy([layer.state for layer in network.layers])
@@ -174,10 +188,11 @@ class Training:
         tally, network = self.tally, self.job.network
         if tally.stopped:
             self.job.watcher.note(f"Stopped early: {tally.stopped}.")
-        if tally.best_params is not None and tally.best_epoch < tally.epochs:
+        if tally.best_params is not None:
             network.params[:] = tally.best_params
             for layer, state in zip(network.layers, tally.best_states or [], strict=True):
                 layer.state.update(state)
+        if tally.best_params is not None and tally.best_epoch < tally.epochs:
             epoch = self.model.history[tally.best_epoch - tally.epochs - 1]
             epoch["kept"] = True
             self.job.watcher.note(

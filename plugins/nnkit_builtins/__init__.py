@@ -65,6 +65,7 @@ def nnkit_transforms() -> dict[str, type[nnkit.Transform]]:
         "rescale": scaling.Rescale,
         "threshold": scaling.Threshold,
         "standardize": scaling.Standardize,
+        "squash": scaling.Squash,
         "columns": columns.Columns,
         "distort": augmentations.Distort,
         "noise": augmentations.Noise,

@@ -22,8 +22,12 @@ class CrossEntropy(Loss):
     def value(self, outputs: Array, targets: Array) -> Array:
         if outputs.shape[1] == 1:
             return (np.logaddexp(0, outputs) - targets * outputs)[:, 0]
-        shifted = outputs - outputs.max(axis=1, keepdims=True)
-        return np.log(np.exp(shifted).sum(axis=1)) - (targets * shifted).sum(axis=1)
+        shifted = np.array(outputs, order="F")  # sums over short rows are far quicker by columns
+        shifted -= shifted.max(axis=1, keepdims=True)
+        losses: Array = np.log(np.exp(shifted).sum(axis=1)) - np.einsum(
+            "ij,ij->i", targets, shifted
+        )
+        return losses
 
     def gradient(self, outputs: Array, targets: Array) -> Array:
         gradient = self.probabilities(outputs)
@@ -51,7 +55,9 @@ class SquaredError(Loss):
         return np.where(targets > 0, self.high, self.low).astype(targets.dtype)
 
     def value(self, outputs: Array, targets: Array) -> Array:
-        return 0.5 * ((outputs - targets) ** 2).sum(axis=1)
+        errors = outputs - targets
+        losses: Array = 0.5 * np.einsum("ij,ij->i", errors, errors)
+        return losses
 
     def gradient(self, outputs: Array, targets: Array) -> Array:
         return outputs - targets

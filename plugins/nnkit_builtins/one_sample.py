@@ -6,17 +6,32 @@ W + sum of outer(X[j], d[j]), where d[j] is sample j's step at that layer. So sa
     (X @ W)[i] + sum over j < i of (X @ X.T)[i, j] * d[j]
 
 and the large matrix is read and written once a block, by matrix products, not once a sample.
+What remains is so small that Python's own overhead would be most of it. So each sample's NumPy
+calls are listed once, with their arrays, and the list is run again for every block.
 """
 
-from typing import cast
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from nnkit import Array, Engine, Job, Span
+from nnkit import Activation, Array, Engine, Job, Span
+from nnkit.recording import (
+    OPERATIONS,
+    Formula,
+    Node,
+    Unrecordable,
+    record,
+    record_slope,
+    record_value,
+)
 from nnkit_builtins.layers import Dense
 from nnkit_builtins.optimizers import Sgd
 
-BLOCK = 64
+BLOCK = 96
+Calls: TypeAlias = list[Callable[[], object]]
 
 
 def is_plain_one_sample(job: Job) -> bool:
@@ -30,63 +45,145 @@ class NumpyEngine(Engine):
     """The core's loop, with an exact shortcut for one-sample SGD on dense layers."""
 
     priority = 10
+    blocks: "_Blocks | None" = None
 
     def run(self, job: Job, span: Span) -> Array:
-        if len(span.inputs) < 4 or not is_plain_one_sample(job):
+        if len(span.targets) < BLOCK or not is_plain_one_sample(job):
             return super().run(job, span)
-        layers, outputs = cast(list[Dense], job.network.layers), np.empty_like(span.targets)
-        steps = span.importance[:, 0] * -np.array(span.rates, np.float32)
+        self.blocks = self.blocks or _Blocks(job)
+        return self.blocks.run(span)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"blocks": None}  # a copy would turn its views into separate arrays
+
+
+class _Blocks:
+    def __init__(self, job: Job) -> None:
+        self.first, *self.later = self.layers = cast(list[Dense], job.network.layers)
+        outputs = self.layers[-1].units
+        # Row i holds (X @ W)[i] until sample i's turn and d[i] after it, so one product gives z.
+        self.rows, self.mixing = _zeros(BLOCK, self.first.units), _zeros(BLOCK, BLOCK)
+        self.targets, self.steps, self.outputs = (_zeros(BLOCK, outputs) for _ in range(3))
+        # A bias is a last row of weights, whose input is always one.
+        self.weights = [_zeros(len(one.params["W"]) + one.bias, one.units) for one in self.later]
+        self.calls = self._list_calls(job)
+
+    def _list_calls(self, job: Job) -> list[Calls]:
+        """Forward and backward for each sample of a block."""
+        activations = [layer.activation or _Identity() for layer in self.layers]
+        values = [_Function(one.value, partial(record_value, one)) for one in activations]
+        slopes = [_Function(one.slope, partial(record_slope, one)) for one in activations]
+        y, t = np.linspace(0.1, 0.9, 2 * self.outputs.shape[1]).reshape(2, 1, -1)
+        gradient = _Function(
+            job.loss.gradient,
+            lambda: record(job.loss, lambda y, t: [job.loss.gradient(y, t)], {"y": y, "t": t}),
+        )
+        z, slope, dy, dz = ([_zeros(1, layer.units) for layer in self.layers] for _ in range(4))
+        unscaled = np.empty_like(dy[-1])
+        x = [np.ones((1, len(weights)), np.float32) for weights in self.weights]
+        changes = [np.empty_like(weights) for weights in self.weights]
+        program = []
+        for i in range(BLOCK):
+            own = slice(i, i + 1)
+            ys = [
+                *(x[n][:, : one.units] for n, one in enumerate(self.layers[:-1])),
+                self.outputs[own],
+            ]
+            calls: Calls = [partial(self.mixing[own, : i + 1].dot, self.rows[: i + 1], z[0])]
+            for n in range(len(self.layers)):
+                calls += [partial(x[n - 1].dot, self.weights[n - 1], z[n])] if n else []
+                calls += values[n].calls([z[n]], ys[n])
+            calls += gradient.calls([ys[-1], self.targets[own]], unscaled)
+            calls.append(partial(np.multiply, unscaled, self.steps[own], dy[-1]))
+            for n in reversed(range(len(self.layers))):
+                calls += slopes[n].calls([z[n], ys[n]], slope[n])
+                calls.append(partial(np.multiply, dy[n], slope[n], dz[n] if n else self.rows[own]))
+                if n:
+                    weights, change = self.weights[n - 1], changes[n - 1]
+                    passed = dz[n] if self.layers[n].feedback == "gradient" else dy[n]
+                    calls.append(partial(passed.dot, weights[: dy[n - 1].size].T, dy[n - 1]))
+                    calls += [
+                        partial(x[n - 1].T.dot, dz[n], change),
+                        partial(np.add, weights, change, weights),
+                    ]
+            program.append(calls)
+        return program
+
+    def run(self, span: Span) -> Array:
+        for layer, weights in zip(self.later, self.weights, strict=True):
+            weights[...] = np.vstack(list(layer.params.values()))
+        params, outputs = self.first.params, np.empty_like(span.targets)
+        steps = span.importance * -np.array(span.rates, np.float32)[:, None]
         for start in range(0, len(outputs), BLOCK):
             block = slice(start, start + BLOCK)
-            _train_block(
-                job, layers, span.inputs[block], span.targets[block], steps[block], outputs[block]
-            )
+            x = span.inputs[block]
+            count, rows = len(x), self.rows[: len(x)]
+            np.matmul(x, params["W"], out=rows)
+            self.mixing[:count, :count] = x @ x.T
+            if self.first.bias:
+                rows += params["b"]
+                self.mixing += 1
+            np.fill_diagonal(self.mixing, 1)
+            self.targets[:count], self.steps[:count] = span.targets[block], steps[block]
+            for calls in self.calls[:count]:
+                for call in calls:
+                    call()
+            outputs[block] = self.outputs[:count]
+            params["W"] += x.T @ rows
+            if self.first.bias:
+                params["b"] += rows.sum(axis=0)
+        for layer, weights in zip(self.later, self.weights, strict=True):
+            layer.params["W"][...] = weights[: len(layer.params["W"])]
+            if layer.bias:
+                layer.params["b"][...] = weights[-1]
         return outputs
 
 
-def _train_block(
-    job: Job, layers: list[Dense], x: Array, targets: Array, steps: Array, outputs: Array
-) -> None:
-    first, dot, gradient = layers[0], np.dot, job.loss.gradient
-    start, overlap = x @ first.params["W"], x @ x.T
-    if first.bias:  # a bias is a weight whose input is always one
-        start += first.params["b"]
-        overlap += 1
-    changes = np.zeros_like(start)
-    # Looked up once, since at this size a lookup costs as much as the arithmetic.
-    later = [
-        (one, one.params["W"], one.params["W"].T, one.params.get("b"), one.activation)
-        for one in layers[1:]
-    ]
-    activation = first.activation
-    rows = zip(
-        start[:, None],
-        overlap[:, None],
-        targets[:, None],
-        steps.tolist(),
-        changes[:, None],
-        strict=True,
-    )
-    for i, (z, shared, target, step, change) in enumerate(rows):
-        z += dot(shared, changes)
-        y = first_y = activation.value(z) if activation else z
-        trail = []
-        for layer, weights, transposed, bias, f in later:
-            before, inner = y, dot(y, weights)
-            if bias is not None:
-                inner += bias
-            y = f.value(inner) if f else inner
-            trail.append((layer, weights, transposed, bias, f, before, inner, y))
-        outputs[i] = y
-        error = gradient(y, target)
-        error *= step
-        for layer, weights, transposed, bias, f, before, inner, y in reversed(trail):
-            delta = error * f.slope(inner, y) if f else error
-            error = dot(delta if layer.feedback == "gradient" else error, transposed)
-            weights += dot(before.T, delta)
-            if bias is not None:
-                bias += delta[0]
-        np.multiply(error, activation.slope(z, first_y) if activation else 1, out=change)
-    first.params["W"] += x.T @ changes
-    if first.bias:
-        first.params["b"] += changes.sum(axis=0)
+class _Function:
+    """A function as calls that write into arrays made beforehand; as itself, if not recordable."""
+
+    def __init__(self, function: Callable[..., Array], recording: Callable[[], Formula]) -> None:
+        self.function, self.formula = function, None
+        self.buffers: dict[Node, Array] = {}
+        with suppress(Unrecordable):
+            formula = recording()
+            # A choice would take several calls, where the original's astype or np.where is one.
+            if (
+                all(node.operation != "where" for node in formula.steps())
+                and formula.outputs[0].arguments
+            ):
+                self.formula = formula
+
+    def calls(self, inputs: list[Array], out: Array) -> Calls:
+        if self.formula is None:
+            return [lambda: np.copyto(out, self.function(*inputs))]
+        arrays, calls = {}, Calls()
+        for node in self.formula.steps():
+            if node.operation == "input":
+                arrays[node] = inputs[self.formula.inputs.index(node.value)]
+                continue
+            if node not in self.buffers:
+                self.buffers[node] = np.full_like(out, 0 if node.arguments else node.value)
+            arrays[node] = out if node is self.formula.outputs[0] else self.buffers[node]
+            if node.arguments:
+                operation, operands = (
+                    OPERATIONS[node.operation],
+                    tuple(arrays[one] for one in node.arguments),
+                )
+                if node.operation in ("maximum", "minimum"):  # these take `out` only by name
+                    calls.append(partial(operation, *operands, out=arrays[node]))
+                else:
+                    calls.append(partial(operation, *operands, arrays[node]))
+        return calls
+
+
+class _Identity(Activation):
+    def value(self, z: Array) -> Array:
+        return z
+
+    def slope(self, z: Array, y: Array) -> Array:
+        return np.ones_like(z)
+
+
+def _zeros(*shape: int) -> Array:
+    return np.zeros(shape, np.float32)

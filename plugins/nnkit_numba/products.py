@@ -22,7 +22,7 @@ from nnkit_numba.vectors import (
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Skipping zeros reads twice as much for each product it does make, and its lists take time too.
-MOST_NONZERO = 0.42
+MOST_NONZERO = 0.5
 ZERO, ONE = np.float32(0), np.float32(1)
 
 

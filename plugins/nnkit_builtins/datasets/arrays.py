@@ -69,7 +69,7 @@ def from_arrays(
         if like:
             classes = like.classes is not None
         data.y, data.classes = targets_of(y, classes, data.notes)
-    data.suggested = recipes.suggest(data, math.prod(x.shape[1:]))
+    data.suggested = recipes.suggest(data)
     return data
 
 

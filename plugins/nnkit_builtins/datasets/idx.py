@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nnkit import Data, Dataset, NnkitError, Schema
+from nnkit_builtins.datasets import recipes
 from nnkit_builtins.datasets.arrays import from_arrays
 from nnkit_builtins.datasets.idx_file import read_header, read_values
 
@@ -93,6 +94,7 @@ def _read_part(files: Files, part: str, like: Schema | None, names: list[str] | 
         x = np.ascontiguousarray(x.swapaxes(1, 2))
     data = from_arrays(x, y.astype(y.dtype.newbyteorder("=")), like, classes=True)
     data.handwriting = family in ("emnist", "qmnist", "xnist")
+    data.suggested = recipes.suggest(data)
     named = _emnist_names(images) if family == "emnist" else dict(enumerate(names or []))
     if not named and like and like.details.get("named_labels"):
         named = {int(number): name for number, name in like.details["named_labels"].items()}

@@ -28,7 +28,8 @@ class Mnist(Dataset):
 
     def load(self, source: str, like: Schema | None) -> Data:
         data = _read_folder(Path(__file__).with_name("mnist_files"), like)
-        return replace(data, handwriting=True, suggested=recipes.HANDWRITING)
+        data.handwriting = True
+        return replace(data, suggested=recipes.suggest(data))
 
 
 class Downloaded(Dataset):

@@ -1,22 +1,59 @@
 """The settings that data sets suggest. They depend on a set's kind and size, never on its name."""
 
+import math
 from typing import Any
 
 from nnkit import Data
 
-HANDWRITING = {
-    "prepare": "centre",
-    "hidden": "256,128",
-    "loss": "cross-entropy:0.1",
-    "optimizer": "adam",
-    "lr": 0.01,
-    "epochs": 5,
-    "batch_size": 256,
-    "augment": "distort:0.6",
-}
+
+def suggest(data: Data) -> dict[str, Any]:
+    rows = len(data.x)
+    recipe = (
+        _for_pictures(rows, data.handwriting)
+        if data.image_shape
+        else _for_tables(rows, bool(data.classes))
+    )
+    return recipe | ({"loss": "cross-entropy:0.1"} if data.classes else {})
 
 
-def suggest(data: Data, width: int) -> dict[str, Any]:
-    if data.image_shape:
-        return {"prepare": "centre"}
-    return {"prepare": "standardize"}
+def _for_pictures(rows: int, handwriting: bool) -> dict[str, Any]:
+    batch_size = _power_of_two(rows / 200, 16, 256)
+    return {
+        "prepare": "centre:2",
+        "hidden": "256,128",
+        "optimizer": "adam:beta2=0.99,decay=0.05",
+        "lr": round(0.009 * math.sqrt(batch_size / 256), 4),
+        "batch_size": batch_size,
+        "epochs": min(max(round(1400 * batch_size / rows), 2), 60),
+        "augment": "distort:0.5" if handwriting else None,
+    }
+
+
+def _for_tables(rows: int, has_classes: bool) -> dict[str, Any]:
+    """How long to train depends on the noise, which only validation rows can tell.
+
+    A small table has too few to spare, and relies on strong weight decay instead.
+    """
+    is_small = rows < 2500
+    batch_size = _power_of_two(rows / 200, 64, 512)
+    if is_small:
+        epochs = round(700 / math.ceil(rows / batch_size))
+    else:
+        epochs = min(max(round(700_000 / rows), 4), 20)
+    validates = not is_small or (not has_classes and rows >= 150)
+    return {
+        # Squashing would bend the straight lines that a numeric target often follows.
+        "prepare": "standardize:robust=true squash" if has_classes else "standardize",
+        "hidden": "256,128",
+        "optimizer": f"adam:beta2=0.99,decay={0.9 if is_small else 0.1 if rows < 100_000 else 0.02}",
+        "lr": 0.01 if is_small else 0.012,
+        "batch_size": batch_size,
+        "epochs": epochs,
+        "validation": (0.15 if is_small else round(min(0.1, 20_000 / rows), 3)) if validates else 0,
+        "patience": (epochs if is_small else 8) if validates else None,
+        "average": 0.6 * validates,
+    }
+
+
+def _power_of_two(near: float, least: int, most: int) -> int:
+    return int(min(max(2 ** round(math.log2(near)), least), most))

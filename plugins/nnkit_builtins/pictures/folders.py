@@ -72,7 +72,7 @@ def _load(sources: list[Any], folder: Path | None, reader: Pictures, like: Schem
             data.notes.append(f"Blank: {listing((data.ids[row] for row in data.skipped), 5)}")
     if folder and reader.needs_targets:
         _label(data, [source.relative_to(folder).parts for source in sources])
-    data.suggested = recipes.suggest(data, x[0].size)
+    data.suggested = recipes.suggest(data)
     return data
 
 

@@ -23,9 +23,10 @@ def clean(picture: Image.Image, shape: Shape) -> Array:
     if side > 2 * SMALLEST_SIDE:
         blurred = blurred.filter(ImageFilter.GaussianBlur(0.6))
     ink, floor = _ink(np.asarray(blurred, np.float32))
+    ruling = 0.0
     if min(picture.size) > SMALLEST_SIDE:
-        ink = without_ruling(ink, floor / 2)
-    character = _character(ink, floor)
+        ink, ruling = without_ruling(ink, floor / 2)
+    character = _character(ink, floor, ruling)
     return np.zeros(shape, np.uint8) if character is None else _placed(_thickened(character), shape)
 
 
@@ -43,16 +44,35 @@ def _ink(grey: Array) -> tuple[Array, float]:
     side = max(grey.shape)
     if _is_light_on_dark(grey):
         grey = 255 - grey
+    darkest, lightest = grey.min(), grey.max()
+    if (
+        (grey > lightest - 2).mean() > 0.3
+        and (grey < darkest + 2).mean() > 0.1
+        and ((grey > darkest + 2) & (grey < lightest - 2)).mean() < 0.15
+    ):
+        return (lightest - grey) / (lightest + 8), LEAST_CONTRAST  # two flat tones, however thick
     # The narrow closing ignores shadows. The wide one is for strokes too thick for it.
-    narrow, wide = (1 - (grey + 8) / (closing(grey, max(2, side // part)) + 8) for part in (24, 7))
+    papers = [closing(grey, max(2, side // part)) for part in (24, 7)]
+    narrow, wide = (1 - (grey + 8) / (paper + 8) for paper in papers)
+    is_wide = side <= SMALLEST_SIDE or _has_thick_strokes(narrow, wide)
+    ink, paper = (wide, papers[1]) if is_wide else (narrow, papers[0])
+    on_sheet = paper > 0.36 * np.quantile(paper[::4, ::4], 0.95)  # not the dark desk around it
+    lower, usual = np.quantile(ink[on_sheet][::3], [0.1, 0.4])
+    return np.maximum(ink - usual, 0) * on_sheet, max(LEAST_CONTRAST, 5 * float(usual - lower))
+
+
+def _has_thick_strokes(narrow: Array, wide: Array) -> bool:
+    """Whether what only the wide closing finds is ink. A shadow has soft edges, or leaves the page."""
     strong = wide > 0.6 * np.quantile(wide, 0.999)
     missed = pieces(strong & (narrow < wide / 2))
-    inner = ~_touches_edge(missed, grey.shape)
+    inner = _edges_touched(missed, wide.shape) == 0
     inner[0] = False
-    is_thick = inner[missed.labels].sum() > 0.15 * (strong & (narrow >= wide / 2)).sum()
-    ink = wide if is_thick or side <= SMALLEST_SIDE else narrow
-    lower, usual = np.quantile(ink[::2, ::2], [0.1, 0.4])
-    return np.maximum(ink - usual, 0), max(LEAST_CONTRAST, 5 * float(usual - lower))
+    thick = inner[missed.labels]
+    if thick.sum() <= 0.15 * (strong & (narrow >= wide / 2)).sum():
+        return False
+    steepness = np.hypot(*np.gradient(wide))
+    rim, thin = thick & dilate(~strong, 1), narrow >= 0.5 * np.quantile(narrow, 0.999)
+    return bool(rim.any() and np.median(steepness[rim]) > 0.4 * np.quantile(steepness[thin], 0.8))
 
 
 def _is_light_on_dark(grey: Array) -> bool:
@@ -64,21 +84,26 @@ def _is_light_on_dark(grey: Array) -> bool:
         return bool(((grey - paper) ** 3).sum() > 0)
     median = Image.fromarray(coarse.astype(np.uint8)).filter(ImageFilter.MedianFilter(9))
     paper = np.asarray(median.resize(grey.shape[::-1], Image.Resampling.BILINEAR), np.float32)
-    radius = max(grey.shape) // 10
     # The edge of a shadow or a sheet differs from the median too, but is no narrow mark.
-    dark = np.minimum(paper - grey, closing(grey, radius) - grey)
-    light = np.minimum(grey - paper, closing(-grey, radius) + grey)
-    return bool((light.clip(0) ** 3).sum() > (dark.clip(0) ** 3).sum())
+    marks = [
+        [
+            np.minimum(sign * (paper - grey), closing(sign * grey, radius) - sign * grey).clip(0)
+            for sign in (1, -1)
+        ]
+        for radius in (max(grey.shape) // 40, max(grey.shape) // 10)
+    ]
+    narrow, wide = (max(np.quantile(one[::2, ::2], 0.998) for one in pair) for pair in marks)
+    dark, light = marks[0] if narrow > 0.5 * wide else marks[1]
+    return bool((light**3).sum() > (dark**3).sum())
 
 
-def _touches_edge(parts: Pieces, shape: Shape) -> Array:
-    touches: Array = (parts.boxes[:, :2] <= 1).any(axis=1) | (
-        parts.boxes[:, 2:] >= np.array(shape) - 1
-    ).any(axis=1)
-    return touches
+def _edges_touched(parts: Pieces, shape: Shape) -> Array:
+    near, far = parts.boxes[:, :2] <= 1, parts.boxes[:, 2:] >= np.array(shape) - 1
+    counts: Array = near.sum(axis=1) + far.sum(axis=1)
+    return counts
 
 
-def _character(ink: Array, floor: float) -> Array | None:
+def _character(ink: Array, floor: float, ruling: float) -> Array | None:
     """The character's ink from 0 to 1, cropped, without specks and stray marks. None if blank."""
     strength = float(np.sort(ink, axis=None)[-max(4, ink.size // 4000)])
     # A first look, faint enough to see a pencil beside a black speck, finds the pen's own strength.
@@ -86,24 +111,29 @@ def _character(ink: Array, floor: float) -> Array | None:
         return None
     parts, main, _ = first
     strength = float(np.quantile(ink[(parts.labels == main) & (ink > floor)], 0.9))
-    if strength < 1.5 * floor or (second := _main_part(ink, max(floor, 0.4 * strength))) is None:
+    # Where the paper bends, some of its ruling is left, and the level must rise above that.
+    level = max(floor, 0.33 * strength, min(1.2 * ruling, 0.62 * strength))
+    if strength < 1.5 * floor or (second := _main_part(ink, level)) is None:
         return None
     parts, main, mass = second
     kept, box = [main], parts.boxes[main]
-    for _ in range(2):  # a stroke that hangs on another that hangs on the main one
+    for _ in range(4):  # a broken stroke is a chain of parts
         for part in np.flatnonzero(mass > 0.04 * mass[main]):
             other, size = parts.boxes[part], (box[2:] - box[:2]).max()
             gap = np.maximum(other[:2] - box[2:], box[:2] - other[2:]).max()
-            is_stroke = (other[2:] - other[:2]).max() > 0.2 * size
+            is_stroke = (other[2:] - other[:2]).max() > 0.13 * size
             if part not in kept and gap < (0.3 if is_stroke else 0) * size:
                 kept.append(part)
                 box = np.concatenate(
                     [np.minimum(box[:2], other[:2]), np.maximum(box[2:], other[2:])]
                 )
-    own = np.isin(parts.labels, kept) * np.clip((ink / strength - 0.2) / 0.4, 0, 1)
+    own = np.isin(parts.labels, kept) * np.clip((ink - level) / (0.4 * strength) + 0.5, 0, 1)
     rows, columns = (own > 0.5).nonzero()
     if not len(rows) or max(np.ptp(rows), np.ptp(columns)) < max(8, 0.025 * max(ink.shape)):
         return None
+    rim, (height, width) = min(ink.shape) / 10, ink.shape
+    if min(rows.max(), columns.max(), height - rows.min(), width - columns.min()) < rim:
+        return None  # a sliver of shadow or desk along one edge
     character: Array = own[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
     is_blot = character.mean() > 0.6 and max(character.shape) < min(
         2 * min(character.shape), 0.1 * max(ink.shape)
@@ -121,7 +151,7 @@ def _main_part(ink: Array, level: float) -> tuple[Pieces, int, Array] | None:
     extent = parts.boxes[:, 2:] - parts.boxes[:, :2]
     # At the edge lie the table, the next character and the rim of the sheet.
     if max(ink.shape) > SMALLEST_SIDE:
-        mass *= np.where(_touches_edge(parts, ink.shape), 0.03, 1)
+        mass *= 0.05 ** np.minimum(_edges_touched(parts, ink.shape), 2)
     mass[0] = 0
     return parts, int((np.sqrt(mass) * extent.max(axis=1)).argmax()), mass
 

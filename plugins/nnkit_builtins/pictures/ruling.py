@@ -3,23 +3,28 @@
 import numpy as np
 
 from nnkit import Array
-from nnkit_builtins.pictures.morphology import dilate
+from nnkit_builtins.pictures.morphology import closing, dilate
 
 SLOPES = np.linspace(-0.4, 0.4, 161)
 SAMPLES = 20
 
 
-def without_ruling(ink: Array, floor: float) -> Array:
-    """A printed line is straight and runs from edge to edge, which a stroke of the pen does not."""
-    (across, count), (down, other) = _lines(ink, floor), _lines(ink.T, floor)
+def without_ruling(ink: Array, floor: float) -> tuple[Array, float]:
+    """The ink without the lines, and their strength.
+
+    A printed line is straight and runs from edge to edge, which a stroke of the pen does not.
+    """
+    fine = ink + closing(-ink, 4)  # without what is too broad to be a printed line
+    (across, count), (down, other) = _lines(fine, floor), _lines(fine.T, floor)
     rest: Array = np.maximum(ink - 1.2 * np.maximum(across, down.T), 0)
     # With few lines that are as dark as anything, it is rather a digit cropped close.
     if count + other == 0 or (
         count + other < 4 and rest.max() < 1.5 * max(across.max(), down.max())
     ):
-        return ink
+        return ink, 0.0
     crossings = dilate(np.minimum(across, down.T), 1)
-    return np.maximum(rest - crossings * (rest < 1.5 * crossings), 0)
+    strength = float(np.quantile(np.concatenate([across[across > 0], down[down > 0]]), 0.9))
+    return np.maximum(rest - crossings * (rest < 1.5 * crossings), 0), strength
 
 
 def _lines(ink: Array, floor: float) -> tuple[Array, int]:

@@ -73,7 +73,7 @@ def plan(table: Table, options: TableReader) -> Data:
         details["hash_order"] = np.argsort(totals, kind="stable").tolist()
         data.identity = identity_of(data)[:, details["hash_order"]]
         data.notes += _notes(table, data, found)
-    data.suggested = recipes.suggest(data, len(used))
+    data.suggested = recipes.suggest(data)
     return data
 
 

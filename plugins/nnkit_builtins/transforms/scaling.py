@@ -69,7 +69,13 @@ class Threshold(PixelTransform):
 
 
 class Standardize(Transform):
-    """Gives each column mean 0 and spread 1, and fills its gaps with the mean."""
+    """Gives each column mean 0 and spread 1, and fills its gaps with the mean.
+
+    The `robust` spread is the mean distance from the mean, which a few huge values inflate less.
+    """
+
+    def __init__(self, robust: bool = False) -> None:
+        self.robust = robust
 
     def fit(self, rows: Array, schema: Schema) -> None:
         # A column that never varies keeps a scale of 0, since its weights learn nothing.
@@ -77,7 +83,8 @@ class Standardize(Transform):
         for i, column in enumerate(rows.T):
             known = column[np.isfinite(column)].astype(np.float64)
             if len(known):
-                mean[i], spread = known.mean(), known.std()
+                mean[i] = known.mean()
+                spread = np.abs(known - mean[i]).mean() if self.robust else known.std()
                 # Flags stay as they are: scaled, a rare one would shout over the other columns.
                 is_flag = ((known == 0) | (known == 1)).all()
                 if spread > 1e-12 * abs(mean[i]):
@@ -91,3 +98,15 @@ class Standardize(Transform):
         for code in self.state["missing"]:
             gaps = gaps | (rows == code)
         return np.where(gaps, 0, scaled).astype(np.float32)
+
+
+class Squash(Transform):
+    """Leaves values within `limit` of 0 as they are, and takes the logarithm of what lies beyond."""
+
+    def __init__(self, limit: float = 3.0) -> None:
+        self.limit = limit
+
+    def apply(self, rows: Array) -> Array:
+        inside = np.minimum(np.maximum(rows, -self.limit), self.limit)
+        squashed: Array = inside + np.sign(rows) * np.log(np.abs(rows - inside) + 1)
+        return squashed
