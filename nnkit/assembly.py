@@ -1,22 +1,20 @@
-"""An untrained model from settings and data, and the check that --from keeps a model's own."""
+"""An untrained model from settings and data."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from nnkit.architecture import DENSE, hidden_layers, output_layer
-from nnkit.config import Source, resolve
 from nnkit.data import Data, Schema
 from nnkit.errors import NnkitError
 from nnkit.model import Model
 from nnkit.network import Stack, require_memory
 from nnkit.parts import Activation, Array, Augmentation, Layer, Loss, Transform
 from nnkit.registry import Registry
-from nnkit.settings import FIELDS, Settings, flag
-from nnkit.specs import parse_specs, spell
+from nnkit.settings import Settings
+from nnkit.specs import parse_specs
 from nnkit.split import Split
 
 MOST_PIXELS_TO_FIT = 1 << 23
@@ -117,51 +115,3 @@ def make_loss(settings: Settings, schema: Schema, registry: Registry) -> Loss:
             f"The loss {loss} needs classes, but the target is a number. Use --loss {usual}."
         )
     return loss
-
-
-def refuse_contradictions(sources: Sequence[Source], registry: Registry) -> None:
-    """`layers` may share a source with `hidden` or `activation` only where they agree."""
-    for values, origin in sources:
-        for key in ("hidden", "activation"):
-            if key not in values or "layers" not in values:
-                continue
-            alone = resolve([Source({"layers": values["layers"]})])
-            before = make_parts(alone, 1, 1, registry)
-            after = make_parts(replace(alone, **{key: values[key]}), 1, 1, registry)
-            only_adds = key == "activation" and len(after) > len(before)
-            if [p.spec for p in before] != [p.spec for p in after] and not only_adds:
-                raise NnkitError(
-                    f"{origin and origin + ': '}{flag(key)} {values[key]} contradicts "
-                    f'--layers "{values["layers"]}". Give only one of them.'
-                )
-
-
-def refuse_changes(model: Model, sources: Sequence[Source]) -> None:
-    """Refuse a setting that would change a model's network, or an unfinished run's recipe."""
-    own, network = model.settings.record(), model.network
-    sizes = math.prod(network.in_shape), network.shapes[-1][0]
-    for values, origin in sources:
-        for key, value in values.items():
-            if key not in own or value == own[key]:
-                continue
-            group, changed = (
-                FIELDS[key].metadata["group"],
-                resolve([Source(own), Source({key: value})]),
-            )
-            if group == "network":
-                parts = make_transforms(changed, model.schema, model.registry)
-                new = [p.spec for p in (*parts, *make_parts(changed, *sizes, model.registry))]
-                refused = new != [part.spec for part in (*model.transforms, *network.parts)]
-            elif model.checkpoint:
-                is_dataset = key == "validation" and not isinstance(value, float)
-                refused = key not in ("engine", "time_limit") and not is_dataset
-            else:
-                refused = group == "columns" or key in ("holdout", "split_seed", "handwriting")
-            if refused:
-                what = "an unfinished run" if model.checkpoint else "the model"
-                has = own["layers" if key == "activation" else key]
-                raise NnkitError(
-                    f"{origin and origin + ': '}{flag(key)} {spell(value)} conflicts with --from, "
-                    f"which keeps {what} as it is ({'not set' if has is None else spell(has)}). "
-                    "Leave one of them out."
-                )

@@ -1,6 +1,7 @@
 """The errors that a user can mend, and the wording they share."""
 
 from collections.abc import Iterable
+from typing import SupportsInt
 
 
 class NnkitError(ValueError):
@@ -26,6 +27,11 @@ def listing(items: Iterable[object], most: int = 20) -> str:
     words = [str(item) for item in items]
     rest = f" and {len(words) - most:,} more" if len(words) > most else ""
     return ", ".join(words[:most]) + rest
+
+
+def counted(count: SupportsInt, noun: str) -> str:
+    """Such as '1 row' and '1,200 rows'."""
+    return f"{int(count):,} {noun}{'' if int(count) == 1 else 's'}"
 
 
 def missing_extra(purpose: str, extra: str) -> NnkitError:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnkit import assembly, storage
+from nnkit import assembly, refusals, storage
 from nnkit.checkpoints import train_and_save
 from nnkit.config import Source, resolve, user_sources
 from nnkit.data import Data, Schema
@@ -62,12 +62,12 @@ class Run:
         self.registry = registry = as_registry(given.plugin)
         for problem in registry.problems:
             self.watcher.note(problem)
-        assembly.refuse_contradictions(sources, registry)
+        refusals.refuse_mistakes(sources, registry)
         if given.save:
             storage.check_destination(Path(given.save), registry, given.force)
         earlier = None if given.from_ is None else _opened(given.from_, registry)
         if earlier:
-            assembly.refuse_changes(earlier, sources)
+            refusals.refuse_changes(earlier, sources)
             settings = resolve([_inherited(earlier), *sources])
             self.data = self._load(dataset, settings, earlier.schema, new_classes=False)
         else:

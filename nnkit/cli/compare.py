@@ -10,7 +10,7 @@ from nnkit import plots
 from nnkit.cli import art
 from nnkit.cli.console import Bar, Screen, print_json
 from nnkit.cli.options import DatasetArgument, Json, Plot, choices_of, with_settings
-from nnkit.errors import NnkitError, listing
+from nnkit.errors import NnkitError, counted, listing
 from nnkit.settings import flag
 from nnkit.views import Curves
 
@@ -98,7 +98,7 @@ def _show_ranking(screen: Screen, result: "Comparison", seeds: int) -> None:
         for i, trial in enumerate(result.trials, 1)
     ]
     screen.line(
-        f"Ranked by {result.measure} on {result.validation_rows:,} validation rows, {seeds} seed{'s' * (seeds > 1)} each\n"
+        f"Ranked by {result.measure} on {result.validation_rows:,} validation rows, {counted(seeds, 'seed')} each\n"
     )
     screen.table(["rank", *names, "mean", "spread", "seconds"], rows, "r" + "l" * len(names))
     screen.line()

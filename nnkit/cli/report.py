@@ -4,6 +4,7 @@ import numpy as np
 
 from nnkit.cli.console import Screen
 from nnkit.data import Schema
+from nnkit.errors import counted
 from nnkit.model import Model
 from nnkit.scores import Score
 
@@ -25,7 +26,7 @@ def describe_training(model: Model) -> list[tuple[str, str]]:
         inputs.append(f"in training, {settings.augment}")
     training = [
         f"{settings.evolve:,} generations of {settings.search}" if settings.evolve else "",
-        f"{settings.epochs:,} epoch{'s' * (settings.epochs != 1)}",
+        f"{counted(settings.epochs, 'epoch')}",
         f"batch {settings.batch_size:,}" if settings.epochs else "",
         f"{settings.optimizer} at {settings.lr:g} ({settings.schedule})" if settings.epochs else "",
         f"{model.loss}",

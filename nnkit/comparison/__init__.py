@@ -16,7 +16,7 @@ from nnkit.comparison.executors import Pool, open_pool
 from nnkit.comparison.ledger import Ledger
 from nnkit.comparison.ranking import Comparison, Trial
 from nnkit.comparison.work import DATA_GROUPS, prepare, train_once
-from nnkit.errors import NnkitError
+from nnkit.errors import NnkitError, counted
 from nnkit.predictions import save_csv
 from nnkit.settings import FIELDS, checked, flag
 from nnkit.watcher import Watcher
@@ -65,9 +65,7 @@ def compare(
             else:
                 todo.append((trial, seed))
         if skipped := seeds * len(trials) - len(todo):
-            watcher.note(
-                f"Skipped {skipped} finished run{'s' * (skipped > 1)}, kept in {ledger.folder}"
-            )
+            watcher.note(f"Skipped {counted(skipped, 'finished run')}, kept in {ledger.folder}")
         with open_pool(shared, Path(scratch), workers, cluster, len(todo)) as pool:
             _run_all(todo, pool, ledger, watcher)
         measure = "accuracy" if shared.training.classes else "r2"

@@ -41,21 +41,23 @@ def _resized(image: Array, scale: float) -> Array:
 
 def _ink(grey: Array) -> tuple[Array, float]:
     """How much darker each pixel is than the paper around it, and the level that noise stays below."""
-    side = max(grey.shape)
-    if _is_light_on_dark(grey):
+    side, darkest, lightest = max(grey.shape), grey.min(), grey.max()
+    darks, lights = (grey < darkest + 2).mean(), (grey > lightest - 2).mean()
+    is_two_flat_tones = min(darks, lights) > 0.1 and darks + lights > 0.85
+    if is_two_flat_tones or side <= SMALLEST_SIDE:  # then the rim is the paper
+        rim = np.median(np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]]))
+        grey = 255 - grey if ((grey - rim) ** 3).sum() > 0 else grey
+    elif _is_light_on_dark(grey):
         grey = 255 - grey
-    darkest, lightest = grey.min(), grey.max()
-    if (
-        (grey > lightest - 2).mean() > 0.3
-        and (grey < darkest + 2).mean() > 0.1
-        and ((grey > darkest + 2) & (grey < lightest - 2)).mean() < 0.15
-    ):
-        return (lightest - grey) / (lightest + 8), LEAST_CONTRAST  # two flat tones, however thick
-    # The narrow closing ignores shadows. The wide one is for strokes too thick for it.
-    papers = [closing(grey, max(2, side // part)) for part in (24, 7)]
-    narrow, wide = (1 - (grey + 8) / (paper + 8) for paper in papers)
-    is_wide = side <= SMALLEST_SIDE or _has_thick_strokes(narrow, wide)
-    ink, paper = (wide, papers[1]) if is_wide else (narrow, papers[0])
+    if is_two_flat_tones:
+        return 1 - (grey + 8) / (grey.max() + 8), LEAST_CONTRAST
+    # The narrowest closing that the strokes allow, since a wider one takes shadows for ink.
+    papers = [closing(grey, max(2, side // part)) for part in (56, 24, 7)]
+    inks, chosen = [1 - (grey + 8) / (paper + 8) for paper in papers], 0
+    for wider in (1, 2):
+        if side <= SMALLEST_SIDE or _has_thick_strokes(inks[chosen], inks[wider]):
+            chosen = wider
+    ink, paper = inks[chosen], papers[chosen]
     on_sheet = paper > 0.36 * np.quantile(paper[::4, ::4], 0.95)  # not the dark desk around it
     lower, usual = np.quantile(ink[on_sheet][::3], [0.1, 0.4])
     return np.maximum(ink - usual, 0) * on_sheet, max(LEAST_CONTRAST, 5 * float(usual - lower))
@@ -79,9 +81,6 @@ def _is_light_on_dark(grey: Array) -> bool:
     """Ink is the rare extreme: a median over a wide area keeps paper and shadows, and loses it."""
     step = max(1, max(grey.shape) // 24)
     coarse = grey[step // 2 :: step, step // 2 :: step] if min(grey.shape) > step else grey
-    if max(grey.shape) <= SMALLEST_SIDE:
-        paper = np.median(np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]]))
-        return bool(((grey - paper) ** 3).sum() > 0)
     median = Image.fromarray(coarse.astype(np.uint8)).filter(ImageFilter.MedianFilter(9))
     paper = np.asarray(median.resize(grey.shape[::-1], Image.Resampling.BILINEAR), np.float32)
     # The edge of a shadow or a sheet differs from the median too, but is no narrow mark.

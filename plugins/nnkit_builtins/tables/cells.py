@@ -17,6 +17,9 @@ _DAY = (
 DATE = re.compile(rf"({_DAY})([T ]+{_TIME}\s*(z|utc|[-+]\d\d:?\d\d)?)?|{_TIME}", re.IGNORECASE)
 # Meant as a number, whether or not it can be read as one: $1,200 or (15) or 40%.
 NUMBER_LIKE = re.compile(r"[-+($€£¥\s]*\d[\d.,'\s]*(?<![\s])\s?[-)%$€£¥]?")
+WITH_UNIT = re.compile(r"[-+]?\d+(?:[.,]\d+)?\s?([^\W\d_]{1,5}|°[CF]?)")
+# Where the mark could stand between thousands as well as before decimals.
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
 
 
 def tidy(cell: object) -> str:

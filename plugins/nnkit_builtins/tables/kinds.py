@@ -54,6 +54,9 @@ def kind_of_text(column: Column) -> str | None:
     scale = counts[words].sum() / max(counts[tried].sum(), 1)
     if scale * sum(counts[i] for i in tried if cells.DATE.fullmatch(texts[i])) > known / 2:
         return "dates"
+    units = {match and match[1] for match in (cells.WITH_UNIT.fullmatch(texts[i]) for i in tried)}
+    if len(words) > 10 and len(units) == 1 and None not in units:
+        return None
     distinct_numbers = np.isfinite(values).sum()
     number_like = scale * sum(counts[i] for i in tried if cells.NUMBER_LIKE.fullmatch(texts[i]))
     numeric = counts[np.isfinite(values)].sum() + number_like

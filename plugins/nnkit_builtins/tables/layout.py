@@ -5,9 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from nnkit import NnkitError
-from nnkit_builtins.tables.cells import MISSING, is_value, name_key, tidy
+from nnkit_builtins.tables.cells import MISSING, THOUSANDS, is_value, name_key, tidy
 
 Rows = list[list[str]]
 SPACE = " "
@@ -66,9 +67,20 @@ def find_decimal(rows: Rows) -> str:
         match[1]
         for cell in cells
         if (match := re.fullmatch(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?", cell))
-        and not re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", cell)
+        and not THOUSANDS.fullmatch(cell)
     )
-    return "," if marks[","] > marks["."] else "."
+    decimal = "," if marks[","] > marks["."] else "."
+    for place, column in enumerate(zip_longest(*rows, fillvalue=""), start=1):
+        # 955 beside 1,046 and no other kind of decimals: the mark most likely groups thousands.
+        marked = [cell.strip() for cell in column if decimal in cell]
+        if marked and all(THOUSANDS.fullmatch(cell) and cell.index(decimal) < 3 for cell in marked):
+            hundreds = {cell for cell in column if re.fullmatch(r"\s*[1-9]\d\d\s*", cell)}
+            if len(hundreds) > 1:
+                raise NnkitError(
+                    f"in column {place}, the mark in '{marked[0]}' may stand before decimals or between "
+                    "thousands. Say which mark is the decimal one, with --decimal . or --decimal ,"
+                )
+    return decimal
 
 
 def find_layout(

@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from nnkit import NnkitError, Schema
-from nnkit.errors import suggest
+from nnkit.errors import counted, suggest
 from nnkit.text import encoding_of
 from nnkit_builtins.tables import layout as layouts
 from nnkit_builtins.tables.cells import MISSING, name_key, number, spelling, tidy
@@ -146,7 +146,7 @@ def _told(facts: list[str], rows: layouts.Rows, layout: layouts.Layout) -> str:
     above = rows[: layout.first_row - bool(layout.header)]
     facts.append("a header" if layout.header else "no header")
     if any(cell.strip() for row in above for cell in row):
-        facts.append(f"{len(above)} line{'s' * (len(above) > 1)} above it skipped")
+        facts.append(f"{counted(len(above), 'line')} above it skipped")
     return f"Read with {', '.join(facts)}."
 
 
@@ -251,7 +251,9 @@ def _from_workbook(content: bytes, options: TableReader, names: list[str]) -> Ta
             )
             for name in wanted
         }
-    filled = [name for name, frame in frames.items() if frame.size] or list(frames)
+    # A sheet of notes has one column, or is tiny beside the table.
+    sizes = {name: frame.size * (frame.shape[1] > 1) for name, frame in frames.items()}
+    filled = [name for name, size in sizes.items() if size * 10 >= max(sizes.values())]
     if len(filled) > 1:
         raise NnkitError(f"it has several sheets. Choose one with --sheet: {', '.join(filled)}")
     frame = frames[filled[0]]

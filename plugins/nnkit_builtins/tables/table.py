@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from nnkit import Array, NnkitError
-from nnkit.errors import suggest
+from nnkit.errors import counted, suggest
 from nnkit_builtins.tables import cells
 
 
@@ -100,7 +100,7 @@ class Table:
             raise NnkitError(f"The target column '{column.name}' of {self.name} is empty.")
         if gaps.any():
             self.frame = self.frame[~gaps]
-            self.notes.append(f"Dropped {gaps.sum():,} row{'s' * (gaps.sum() > 1)} with no target.")
+            self.notes.append(f"Dropped {counted(gaps.sum(), 'row')} with no target.")
 
     def column(self, place: int) -> "Column":
         return Column(self, place)
@@ -162,7 +162,12 @@ class Column:
         return values
 
     def _number(self, text: str) -> float | None:
-        return cells.number(text, self.table.decimal, self.table.grouped)
+        value = cells.number(text, self.table.decimal, self.table.grouped)
+        if value is None and not cells.THOUSANDS.fullmatch(
+            text
+        ):  # then the other mark is clear too
+            return cells.number(text, "," if self.table.decimal == "." else ".")
+        return value
 
     def numbers(self, mend: str = "") -> Array:
         if self.is_numeric:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from nnkit import Array, NnkitError, Schema, Transform
-from nnkit.errors import listing
+from nnkit.errors import counted, listing
 
 MOST_CELLS = 1_000_000_000
 GAP = "(missing)"
@@ -38,7 +38,7 @@ class Columns(Transform):
                 unseen = cells[(_places(cells, column["categories"]) == UNSEEN) & cells.notna()]
                 if len(unseen):
                     notes.append(
-                        f"{column['name']}: {len(unseen):,} row{'s have' if len(unseen) > 1 else ' has'} a category "
+                        f"{column['name']}: {counted(len(unseen), 'row')} with a category "
                         f"unseen in training ({listing(unseen.unique(), 4)}), which counts as none."
                     )
         return notes

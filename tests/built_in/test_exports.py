@@ -1,0 +1,138 @@
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import nnkit
+from helpers import FIXTURES, SOFTSIGN, animals, blobs, digits, write_table
+
+NAMES = np.array(['a"b\\', "*/ ??/ é\n", "%s"])
+PLUGINS = [SOFTSIGN, FIXTURES / "odd_plugins.py"]
+
+
+def case(name):
+    """A trained model, rows for its export, and what nnkit itself answers."""
+    x, y = blobs()
+    gaps = np.where(
+        np.arange(x.size).reshape(x.shape) % 11 == 0, np.nan, x * [1, 1, 50, 1, 1]
+    ).astype(np.float32)
+    data, rows, options = {
+        "pictures": (digits(), digits()[0], {"layers": "dense:9 relu dropout dense:8 softsign:2"}),
+        "classic": (digits(), digits()[0], {"preset": "classic", "hidden": 9}),
+        "gaps": ((gaps, NAMES[y]), gaps * 3, {"layers": "dense:9 everything gain dense:4 step"}),
+        "numbers": ((x, 5 * x[:, :2] + 20), x, {"hidden": 9, "activation": "tanh"}),
+        "gate": ("xor", np.float32([[0, 0], [0, 1], [1, 1]]), {}),
+        "logistic gate": (
+            "and",
+            np.float32([[0, 0], [1, 1]]),
+            {"loss": "cross-entropy", "output_activation": "none"},
+        ),
+    }[name]
+    model = nnkit.train(data, epochs=2, plugin=PLUGINS, **options)
+    return (
+        model,
+        np.float32(rows[:40]),
+        (model.probabilities if model.classes else model.predict)(rows[:40]),
+    )
+
+
+CASES = ["pictures", "classic", "gaps", "numbers", "gate", "logistic gate"]
+
+
+def session(path):
+    return pytest.importorskip("onnxruntime").InferenceSession(path)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_onnx_agrees(name):
+    pytest.importorskip("onnx")
+    model, rows, wanted = case(name)
+    for _ in range(2):
+        model.save("m.onnx")
+    runtime = session("m.onnx")
+    for count in (1, 40):
+        np.testing.assert_allclose(
+            runtime.run(None, {"input": rows[:count]})[0], wanted[:count], atol=1e-4
+        )
+    assert json.loads(runtime.get_modelmeta().custom_metadata_map["classes"]) == [
+        str(c) for c in model.classes or ()
+    ]
+
+
+def run_c(source, given=b""):
+    if not shutil.which("cc"):
+        pytest.skip("no C compiler")
+    Path("main.c").write_text("#include <stdio.h>\n" + source)
+    subprocess.run(
+        [
+            "cc",
+            "-std=c99",
+            "-pedantic",
+            "-Wall",
+            "-Wextra",
+            "-Werror",
+            "-O2",
+            "main.c",
+            "-o",
+            "main",
+            "-lm",
+        ],
+        check=True,
+    )
+    return subprocess.run(
+        [Path("main").resolve()], input=given, capture_output=True, check=True
+    ).stdout
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_c_agrees(name):
+    model, rows, wanted = case(name)
+    model.save("my net.h")
+    source = """#include "my net.h"
+        int main(void) {
+            float x[MY_NET_INPUTS], y[MY_NET_OUTPUTS];
+            while (fread(x, sizeof x, 1, stdin)) { my_net_predict(x, y); fwrite(y, sizeof y, 1, stdout); }
+        }"""
+    np.testing.assert_allclose(
+        np.frombuffer(run_c(source, rows.tobytes()), np.float32), wanted.ravel(), atol=1e-4
+    )
+
+
+def test_two_headers_share_a_program_and_names_stay_text():
+    table = animals()
+    table[0][2] = "*/ len /* ??/"
+    nnkit.train(write_table("t.csv", table), target="kind", epochs=1).save("2nd.h")
+    case("gaps")[0].save("one.h")
+    source = '#include "one.h"\n#include "2nd.h"\nint main(void) { for (int i = 0; i < 3; i++) fputs(one_class_name(i), stdout); }'
+    assert run_c(source).decode() == "".join(sorted(NAMES))
+    assert "1 if island is" in Path("2nd.h").read_text()
+
+
+def test_text_columns_export_with_their_encoding(table):
+    pytest.importorskip("onnx")
+    model = nnkit.train(table, target="kind", epochs=5, save="m.onnx")
+    runtime = session("m.onnx")
+    inputs = json.loads(runtime.get_modelmeta().custom_metadata_map["inputs"])
+    row = {
+        "length": 41.0,
+        "mass": 3100.0,
+        "1 if island is süd, else 0": 1,
+        "1 if island is nørd, else 0": 0,
+    }
+    wanted = model.probabilities({"length": 41, "mass": 3100, "island": "Süd"})
+    np.testing.assert_allclose(
+        runtime.run(None, {"input": np.float32([[row[name] for name in inputs]])})[0],
+        wanted,
+        atol=1e-4,
+    )
+
+
+@pytest.mark.parametrize("part", ["masked", "reverse"])
+def test_what_cannot_be_exported_is_refused_by_name(part):
+    model = nnkit.train(blobs(), layers=f"dense:4 {part}", plugin=PLUGINS, epochs=1)
+    with pytest.raises(nnkit.NnkitError, match=f"'{part}' cannot be"):
+        model.save("m.h")
+    assert not list(Path().iterdir())
