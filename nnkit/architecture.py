@@ -33,7 +33,8 @@ def _size(word: str, inputs: int, outputs: int) -> int:
     if word.isdecimal() and int(word) > 0:
         return int(word)
     raise NnkitError(
-        f"hidden takes sizes such as 256,128 or a rule, not '{word}'. {suggest(word, [*RULES, 'none'])}"
+        f"hidden takes sizes such as 256,128 or a rule, not '{word}'. "
+        f"{suggest(word, [*RULES, 'none'])}"
     )
 
 

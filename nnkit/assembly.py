@@ -64,7 +64,7 @@ def new_model(
 
 
 def _deal_by_content(network: Stack, rows: Array) -> None:
-    """Give a table's columns their starting weights by content, so that their order is of no account."""
+    """Give a table's columns their starting weights by content, so their order does not count."""
     weights = network.get_weights()
     if weights[0].ndim == 2 and len(weights[0]) == rows.shape[1]:
         head = np.asarray(rows[:4096], np.float64)

@@ -37,8 +37,10 @@ def diagnose(run: Run) -> list[str]:
         findings += _idle_units(model, run.data.x.take(sample, axis=0), lower)
     if unseen and _overfits(trained, unseen):
         findings.append(
-            f"The model is overfitting: it scores {_quality(trained):.0%} on rows it trained on but "
-            f"{_quality(unseen):.0%} on new ones. Try more rows, fewer --epochs, a smaller --hidden "
+            "The model is overfitting: "
+            f"it scores {_quality(trained):.0%} on rows it trained on but "
+            f"{_quality(unseen):.0%} on new ones. Try more rows, fewer --epochs, "
+            "a smaller --hidden "
             "or dropout."
         )
     return findings
@@ -83,11 +85,13 @@ def _idle_units(model: Model, rows: Array, lower: str) -> list[str]:
             if share > 0.9:
                 findings.append(
                     f"Layer {i}'s units are saturated: {share:.0%} of their outputs lie where "
-                    f"{activation} is flat, so they hardly learn. Scale the inputs, or lower the rate. {lower}"
+                    f"{activation} is flat, so they hardly learn. Scale the inputs, "
+                    f"or lower the rate. {lower}"
                 )
         elif (share := (np.ptp(y, axis=0) < 1e-6).mean()) > 0.6:
             findings.append(
-                f"{share:.0%} of layer {i}'s units are dead: they give the same output for every row. "
+                f"{share:.0%} of layer {i}'s units are dead: "
+                "they give the same output for every row. "
                 f"A rate that is too high kills them. {lower}"
             )
     return findings

@@ -24,7 +24,7 @@ def differences(function: Callable[[float], Array | float]) -> tuple[Array, Arra
 
 
 def disagrees(claimed: Array | float, estimates: Array, margins: Array) -> Array:
-    """Where `claimed` is off by more than rounding and kinks explain, even for the surest estimate."""
+    """Where `claimed` is off by more than rounding and kinks explain."""
     close = np.abs(claimed - estimates) <= margins + 2e-3 * np.abs(estimates) + 2e-4
     # Rounding noise in the small step shows as a margin far above the large step's.
     trusted = np.array([margins[0] <= margins[1] * 1.01 + 1e-6, np.ones_like(close[1])])
@@ -51,7 +51,8 @@ def slope_fault(activation: Activation) -> str | None:
         z.shape,
     )
     return (
-        f"The slope of '{activation}' is wrong at z = {z[worst]:.4g}: slope() gives {claimed[worst]:.4g}, "
+        f"The slope of '{activation}' is wrong at z = {z[worst]:.4g}: "
+        f"slope() gives {claimed[worst]:.4g}, "
         f"but value() changes at the rate {estimates[1][worst]:.4g} there. Mend it or, if it is a "
         "stand-in on purpose, set exact = False in the class."
     )

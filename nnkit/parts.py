@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from nnkit.data import Schema
     from nnkit.model import Model
 
-Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+Array: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[Any]]
 Shape: TypeAlias = tuple[int, ...]
 Record: TypeAlias = dict[str, Any]
 

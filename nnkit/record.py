@@ -65,7 +65,7 @@ def checksum(record: Record) -> str:
 
     def digest(array: Array) -> list[Any]:
         little_endian = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
-        return [array.dtype.name, array.shape, hashlib.sha256(little_endian).hexdigest()]
+        return [array.dtype.name, array.shape, hashlib.sha256(little_endian.tobytes()).hexdigest()]
 
     text = json.dumps(record | {"checksum": ""}, sort_keys=True, default=digest)
     return hashlib.sha256(text.encode()).hexdigest()
@@ -75,7 +75,9 @@ def restore_parts(record: Record, registry: Registry, name: str) -> dict[str, An
     """The fields of a Model from its record. `name` is the file's, for messages."""
     version = record.get("nnkit_format")
     if not isinstance(version, int):
-        raise NnkitError(f"{name} is not an nnkit model. Give a file that --save wrote.")
+        raise NnkitError(
+            f"{name} is truncated, or not an nnkit model. Give a file that --save wrote."
+        )
     if version > VERSION:
         raise NnkitError(
             f"{name} has format version {version}, which is newer than this nnkit's {VERSION}. "
@@ -119,12 +121,13 @@ def _restore(record: Record, registry: Registry) -> dict[str, Any]:
     schema.image_shape = schema.image_shape and tuple(schema.image_shape)
     # Only the recipe is taken, so a model file can name no plugin to run and no file to touch.
     recipe = {key: value for key, value in record["settings"].items() if key in RECIPE}
+    settings: dict[str, Any] = {key: None for key, value in recipe.items() if value is None}
     return {
         "network": network,
         "transforms": transforms,
         "loss": make("loss", record["loss"]),
         "schema": schema,
-        "settings": Settings(**(dict.fromkeys(recipe) | checked(recipe))),
+        "settings": Settings(**(settings | checked(recipe))),
         "split": Split(**record["split"]),
     } | {key: record[key] for key in _KEPT_AS_THEY_ARE}
 

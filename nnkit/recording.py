@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -153,7 +153,7 @@ def _call(name: str, /, *arguments: Any, **options: Any) -> Tracer:
     if name == "power" and isinstance(arguments[1], int | float) and arguments[1] in _POWERS:
         return _POWERS[arguments[1]](arguments[0])
     if name in _IN_OTHER_TERMS:
-        return _IN_OTHER_TERMS[name](*arguments, **options)
+        return cast(Tracer, _IN_OTHER_TERMS[name](*arguments, **options))
     if name not in OPERATIONS:
         raise Unrecordable(f"it uses np.{name}")
     kinds = (
@@ -176,7 +176,7 @@ _POWERS: dict[float, Callable[[Any], Tracer]] = {
     3: lambda x: x * x * x,
     4: lambda x: np.square(x * x),
 }
-_IN_OTHER_TERMS: dict[str, Callable[..., Tracer]] = {
+_IN_OTHER_TERMS: dict[str, Callable[..., Any]] = {
     "square": lambda x: x * x,
     "reciprocal": lambda x: 1 / x,
     "positive": lambda x: x.copy(),
@@ -201,7 +201,7 @@ _IN_OTHER_TERMS: dict[str, Callable[..., Tracer]] = {
 def record(
     part: Part, function: Callable[..., Sequence[Any]], samples: Mapping[str, Any]
 ) -> Formula:
-    """Record `function`, which returns a list of results, and check it on `samples` of its inputs."""
+    """Record `function`, which returns a list, and check it on `samples` of its inputs."""
     try:
         with np.errstate(all="ignore"):
             tracers = [Tracer(Node("input", value=name)) for name in samples]

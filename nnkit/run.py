@@ -33,7 +33,7 @@ from nnkit.watcher import Watcher
 
 
 def train(dataset: Any, *, watcher: Watcher | None = None, **options: Any) -> Model:
-    """Train on a data set's name, a path, a DataFrame or (x, y), with the CLI's options as keywords.
+    """Train on a name, a path, a DataFrame or (x, y), with the CLI's options as keywords.
 
     The model's `score` is its result on the test rows.
     """

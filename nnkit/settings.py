@@ -29,37 +29,76 @@ def _evolution(metavar: str, text: str) -> Any:
     return _in("evolution", None, metavar, text, to="search")
 
 
-# fmt: off
 @dataclass(frozen=True)
 class Settings:
     """None leaves the choice to the data or to the plugin concerned."""
 
-    hidden: str | None = _in("network", "128", "SIZES", "Hidden sizes such as 256,128; sqrt[:1-10], log2, geometric; or none.")
+    hidden: str | None = _in(
+        "network",
+        "128",
+        "SIZES",
+        "Hidden sizes such as 256,128; sqrt[:1-10], log2, geometric; or none.",
+    )
     activation: str | None = _in("network", "relu", "SPEC", "Activation of every hidden layer.")
-    layers: str | None = _in("network", None, "SPECS", 'Hidden layers in full: "dense:256 relu dropout:0.2".')
+    layers: str | None = _in(
+        "network", None, "SPECS", 'Hidden layers in full: "dense:256 relu dropout:0.2".'
+    )
     output_activation: str | None = _in("network", None, "SPEC", "Activation of the output layer.")
     bias: bool | None = _in("network", None, "", "Whether layers have biases.", to="layer")
-    init: str | None = _in("network", None, "NAME", "Starting weights: auto, uniform, triangular or zeros.", to="layer")
-    feedback: str | None = _in("network", None, "NAME", "What a layer passes back: gradient, or error (no slope).", to="layer")
-    prepare: str | None = _in("network", None, "SPECS", "Transforms that prepare the inputs, or none.")
+    init: str | None = _in(
+        "network", None, "NAME", "Starting weights: auto, uniform, triangular or zeros.", to="layer"
+    )
+    feedback: str | None = _in(
+        "network",
+        None,
+        "NAME",
+        "What a layer passes back: gradient, or error (no slope).",
+        to="layer",
+    )
+    prepare: str | None = _in(
+        "network", None, "SPECS", "Transforms that prepare the inputs, or none."
+    )
 
-    loss: str | None = _in("training", None, "SPEC", "cross-entropy for classes, squared-error for numbers.")
+    loss: str | None = _in(
+        "training", None, "SPEC", "cross-entropy for classes, squared-error for numbers."
+    )
     optimizer: str = _in("training", "adam", "SPEC", "Such as adam or sgd:momentum=0.9.")
     lr: float | None = _in("training", None, "X", "Learning rate at the schedule's peak.", least=0)
-    schedule: Literal["ramp", "cosine", "constant"] = _in("training", "ramp", "NAME", "Course of the rate: ramp, cosine or constant.")
+    schedule: Literal["ramp", "cosine", "constant"] = _in(
+        "training", "ramp", "NAME", "Course of the rate: ramp, cosine or constant."
+    )
     epochs: int = _in("training", 20, "N", "Passes over the training rows.", least=0)
     batch_size: int = _in("training", 32, "N", "Rows per step.", least=1)
     shuffle: bool = _in("training", True, "", "Whether each epoch takes the rows in a new order.")
     seed: int = _in("training", 0, "N", "The same seed gives the same result.", least=0)
-    augment: str | None = _in("training", None, "SPECS", "Random variation of training rows, or none.")
-    class_weights: str | None = _in("training", None, "WEIGHTS", "balanced, or such as spam=5,ham=1.")
-    stop_loss: float | None = _in("training", None, "X", "Stop when an epoch's loss is this low.", least=0)
-    time_limit: float | None = _in("training", None, "SECONDS", "Stop after this much training.", least=0)
-    patience: int | None = _in("training", None, "N", "Stop after N epochs without a better validation loss.", least=1)
-    average: float = _in("training", 0.0, "SHARE", "Also validate a running mean of the weights, with this share for the past.", least=0, below=1)
+    augment: str | None = _in(
+        "training", None, "SPECS", "Random variation of training rows, or none."
+    )
+    class_weights: str | None = _in(
+        "training", None, "WEIGHTS", "balanced, or such as spam=5,ham=1."
+    )
+    stop_loss: float | None = _in(
+        "training", None, "X", "Stop when an epoch's loss is this low.", least=0
+    )
+    time_limit: float | None = _in(
+        "training", None, "SECONDS", "Stop after this much training.", least=0
+    )
+    patience: int | None = _in(
+        "training", None, "N", "Stop after N epochs without a better validation loss.", least=1
+    )
+    average: float = _in(
+        "training",
+        0.0,
+        "SHARE",
+        "Also validate a running mean of the weights, with this share for the past.",
+        least=0,
+        below=1,
+    )
     engine: str = _in("training", "auto", "NAME", "auto, numpy, numba or loop.")
 
-    evolve: int = _in("evolution", 0, "GENERATIONS", "Evolve the weights before backpropagation.", least=0)
+    evolve: int = _in(
+        "evolution", 0, "GENERATIONS", "Evolve the weights before backpropagation.", least=0
+    )
     search: str = _in("evolution", "genetic", "SPEC", "The method that --evolve uses.")
     population: int | None = _evolution("N", "Candidates per generation.")
     selection: str | None = _evolution("NAME", "How parents are chosen.")
@@ -67,14 +106,31 @@ class Settings:
     mutation: float | None = _evolution("X", "Strength of mutation.")
     elitism: int | None = _evolution("N", "Best candidates kept unchanged.")
 
-    validation: Any = _in("data", 0.0, "FRACTION|DATASET", "Rows that are scored after every epoch.")
+    validation: Any = _in(
+        "data", 0.0, "FRACTION|DATASET", "Rows that are scored after every epoch."
+    )
     test: Any = _in("data", None, "DATASET", "Rows that are scored at the end.")
-    holdout: float = _in("data", 0.2, "FRACTION", "Share held out to test where there are no test rows.", least=0, below=1)
-    split_seed: int | None = _in("data", None, "N", "Seed for holding rows out, if not --seed.", least=0)
+    holdout: float = _in(
+        "data",
+        0.2,
+        "FRACTION",
+        "Share held out to test where there are no test rows.",
+        least=0,
+        below=1,
+    )
+    split_seed: int | None = _in(
+        "data", None, "N", "Seed for holding rows out, if not --seed.", least=0
+    )
 
-    target: str | None = _reading("COLUMN", "The column to predict: a name, a position from 1, first or last.")
-    task: Literal["classification", "regression"] | None = _columns("NAME", "classification or regression.")
-    missing: str | None = _reading("CODES", "Further spellings of a missing cell, such as -200.", many=True)
+    target: str | None = _reading(
+        "COLUMN", "The column to predict: a name, a position from 1, first or last."
+    )
+    task: Literal["classification", "regression"] | None = _columns(
+        "NAME", "classification or regression."
+    )
+    missing: str | None = _reading(
+        "CODES", "Further spellings of a missing cell, such as -200.", many=True
+    )
     drop: str | None = _columns("COLUMNS", "Columns to leave out.", many=True)
     numbers: str | None = _columns("COLUMNS", "Columns to use as numbers.", many=True)
     categories: str | None = _columns("COLUMNS", "Columns to use as categories.", many=True)
@@ -94,12 +150,15 @@ class Settings:
 
     preset: str | None = _in("files", None, "NAME", "A shipped config file; see nnkit presets.")
     config: str | None = _in("files", None, "FILE.ini", "Settings from a file.")
-    suggestions: bool = _in("files", True, "", "Whether to start from the data set's suggested settings.")
+    suggestions: bool = _in(
+        "files", True, "", "Whether to start from the data set's suggested settings."
+    )
     from_: Any = _in("files", None, "MODEL", "Go on from a model or checkpoint.")
     save: str | None = _in("files", None, "MODEL", "Save the model as .json, .ini or .npz.")
     force: bool = _in("files", False, "", "Let --save replace any file.")
-    plugin: Any = _in("files", None, "FILE.py", "Load a plugin from a file; may be repeated.", many=True)
-    # fmt: on
+    plugin: Any = _in(
+        "files", None, "FILE.py", "Load a plugin from a file; may be repeated.", many=True
+    )
 
     def handed_to(self, kind: str) -> dict[str, Any]:
         """The settings that reach plugins of this kind as options."""

@@ -132,7 +132,8 @@ def aligned(data: Data, schema: Schema, new_classes: bool = True) -> Data:
     if new and (not new_classes or len(new) == len(present)):
         raise NnkitError(
             f"{data.name} has classes that the model does not know: {listing(map(repr, new))}. "
-            f"It knows {listing(map(repr, schema.classes))}. Spell them alike, or train a new model."
+            f"It knows {listing(map(repr, schema.classes))}. Spell them alike, "
+            "or train a new model."
         )
     notes = [f"Read the labels {listing(respelt, 4)}."] if respelt else []
     if new:

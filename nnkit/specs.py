@@ -7,7 +7,7 @@ import numbers
 import re
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Literal, NamedTuple
@@ -65,11 +65,15 @@ def spell(value: object) -> str:
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
-@cache
-def options_of(plugin: type) -> dict[str, Option]:
+def options_of(plugin: type[Any]) -> dict[str, Option]:
     """A constructor's arguments. One without a type has the type of its default."""
+    return _arguments_of(plugin.__init__)
+
+
+@cache
+def _arguments_of(constructor: Callable[..., None]) -> dict[str, Option]:
     options = {}
-    for name, argument in inspect.signature(plugin.__init__, eval_str=True).parameters.items():  # type: ignore[misc]
+    for name, argument in inspect.signature(constructor, eval_str=True).parameters.items():
         if name != "self" and argument.kind not in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD):
             hint = argument.annotation
             if hint is REQUIRED:

@@ -88,7 +88,7 @@ def fingerprint(data: Data, in_order: bool = False) -> str:
     assert data.y is not None
     targets = (data.y.reshape(len(data.y), -1).sum(axis=1) + 0.0).view(np.uint64)
     keys = row_keys(data) ^ _mix(targets)
-    return hashlib.sha256((keys if in_order else np.sort(keys)).astype("<u8")).hexdigest()[:32]
+    return hashlib.sha256((keys if in_order else np.sort(keys)).astype("<u8").data).hexdigest()[:32]
 
 
 def _mix(keys: Array) -> Array:
@@ -96,4 +96,5 @@ def _mix(keys: Array) -> Array:
     keys = keys + np.uint64(0x9E3779B97F4A7C15)
     keys = (keys ^ (keys >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     keys = (keys ^ (keys >> 27)) * np.uint64(0x94D049BB133111EB)
-    return keys ^ (keys >> 31)
+    mixed: Array = keys ^ (keys >> 31)
+    return mixed

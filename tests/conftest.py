@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from helpers import animals, digits, write_table
 
 import nnkit
-from helpers import animals, digits, write_table
 from nnkit.cli import main
 
 

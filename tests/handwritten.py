@@ -4,8 +4,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 KINDS = [
-    "photo", "coloured", "squared", "ruled", "shadow", "faint", "thin", "marker", "corner", "specks",
-    "desk", "chalk", "transparent", "white-on-transparent", "palette", "16-bit", "exif",
+    "photo", "coloured", "squared", "ruled", "shadow", "faint", "thin", "marker", "corner",
+    "specks", "desk", "chalk", "transparent", "white-on-transparent", "palette", "16-bit", "exif",
 ]  # fmt: skip
 
 
@@ -36,7 +36,7 @@ def pen_strokes(digit, size, pen):
 
 def write(folder, digit, kind, seed, size=(900, 700)):
     """Save one picture of this kind, and return its path. With no digit, the page is blank."""
-    rng, (width, height) = np.random.default_rng(seed), size
+    rng, (_, height) = np.random.default_rng(seed), size
     tall = round(height * (0.2 if kind == "corner" else rng.uniform(0.3, 0.6)))
     pen = {"thin": 2, "marker": tall // 6}.get(kind, max(3, round(tall * rng.uniform(0.02, 0.06))))
     page = Image.new("L", size)
@@ -47,10 +47,7 @@ def write(folder, digit, kind, seed, size=(900, 700)):
             strokes,
             tuple(round(at * (side - strokes.width)) for at, side in zip(place, size, strict=True)),
         )
-    path = (
-        folder
-        / f"{kind}-{seed}.{'png' if 'transparent' in kind or kind in ('palette', '16-bit') else 'jpg'}"
-    )
+    path = folder / f"{kind}-{seed}.{'png' if kind in KINDS[-5:-1] else 'jpg'}"
     if "transparent" in kind:
         picture = Image.new("RGBA", size, "white" if "white" in kind else "black")
         picture.putalpha(page)

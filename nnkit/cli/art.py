@@ -96,7 +96,7 @@ def show_views(screen: Screen, views: Sequence[View]) -> None:
 
 
 def _show_matrix(screen: Screen, view: Matrix) -> None:
-    """With names as headings where they fit, else with numbers; too many classes fit neither way."""
+    """With names as headings where they fit, else with numbers, else not at all."""
     cell = len(str(view.counts.max()))
     numbers = [str(i + 1) for i in range(len(view.names))]
     for heads, names in (

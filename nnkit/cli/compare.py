@@ -98,7 +98,8 @@ def _show_ranking(screen: Screen, result: "Comparison", seeds: int) -> None:
         for i, trial in enumerate(result.trials, 1)
     ]
     screen.line(
-        f"Ranked by {result.measure} on {result.validation_rows:,} validation rows, {counted(seeds, 'seed')} each\n"
+        f"Ranked by {result.measure} on {result.validation_rows:,} validation rows, "
+        f"{counted(seeds, 'seed')} each\n"
     )
     screen.table(["rank", *names, "mean", "spread", "seconds"], rows, "r" + "l" * len(names))
     screen.line()

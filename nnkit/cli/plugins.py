@@ -137,7 +137,8 @@ def new_plugin(
     """Write a plugin package that installs and passes its tests."""
     folder = scaffold.new_plugin(name, kind.lower(), registry=registry_for(plugin))
     Screen(errors=json).verbatim(
-        f"Wrote {folder}. Next:\n  pip install -e ./{folder} pytest\n  pytest {folder}\n  nnkit plugins"
+        f"Wrote {folder}. "
+        f"Next:\n  pip install -e ./{folder} pytest\n  pytest {folder}\n  nnkit plugins"
     )
     if json:
         print_json({"folder": str(folder)})

@@ -70,7 +70,8 @@ def _dataset(screen: Screen, data: Data, index: list[int] | None) -> tuple[Any, 
     facts = [
         (
             "Data",
-            f"{data.name}: {len(data.x):,} rows{f' and {tests:,} test rows' if tests else ''}; {describe_data(data)}",
+            f"{data.name}: {len(data.x):,} rows{f' and {tests:,} test rows' if tests else ''}; "
+            f"{describe_data(data)}",
         )
     ]
     facts += [("", note) for note in data.notes]

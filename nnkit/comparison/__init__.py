@@ -7,12 +7,12 @@ import os
 import statistics
 import tempfile
 from collections.abc import Mapping
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from pathlib import Path
 from typing import Any
 
 from nnkit import storage
-from nnkit.comparison.executors import Pool, open_pool
+from nnkit.comparison.executors import Pool, default_workers, open_pool
 from nnkit.comparison.ledger import Ledger
 from nnkit.comparison.ranking import Comparison, Trial
 from nnkit.comparison.work import DATA_GROUPS, prepare, train_once
@@ -24,6 +24,7 @@ from nnkit.watcher import Watcher
 __all__ = ["Comparison", "Trial", "compare"]
 
 MOST_RUNS = 10_000
+Task = tuple[Trial, int]  # with its seed
 
 
 def compare(
@@ -36,7 +37,7 @@ def compare(
     watcher: Watcher | None = None,
     **options: Any,
 ) -> Comparison:
-    """Run every combination of the options that are given as lists, and rank them on validation rows.
+    """Run every combination of the options given as lists, and rank them on validation rows.
 
     Only the winner sees the test rows. `output` is a CSV file for the table; the finished runs are
     kept beside it, and a repeat skips them.
@@ -66,8 +67,13 @@ def compare(
                 todo.append((trial, seed))
         if skipped := seeds * len(trials) - len(todo):
             watcher.note(f"Skipped {counted(skipped, 'finished run')}, kept in {ledger.folder}")
-        with open_pool(shared, Path(scratch), workers, cluster, len(todo)) as pool:
-            _run_all(todo, pool, ledger, watcher)
+        count = min(workers or default_workers(), len(todo))
+        with open_pool(shared, Path(scratch), count if count > 1 else 0, cluster) as pool:
+            lost = _run_all(todo, pool, ledger, watcher)
+        # One worker's death ends all the runs in its pool, so each gets a second try alone.
+        for run in [] if cluster else lost:
+            with open_pool(shared, Path(scratch), 1, None) as pool:
+                _run_all([run], pool, ledger, watcher)
         measure = "accuracy" if shared.training.classes else "r2"
         comparison = Comparison(trials, measure, len(shared.validation.x))
         if (winner := comparison.winner) and prepared.test:
@@ -81,24 +87,31 @@ def compare(
     return comparison
 
 
-def _run_all(todo: list[tuple[Trial, int]], pool: Pool, ledger: Ledger, watcher: Watcher) -> None:
-    (executor, handle), total = pool, len(todo)
-    pending: dict[Future[Any], tuple[Trial, int]] = {}
+def _run_all(todo: list[Task], pool: Pool, ledger: Ledger, watcher: Watcher) -> list[Task]:
+    """Returns the runs that were lost with their worker."""
+    (executor, handle), total, lost = pool, len(todo), []
+    pending: dict[Future[Any], Task] = {}
     watcher.progress("Comparing", 0, total)
     while todo or pending:
         if todo:
             trial, seed = todo.pop(0)
-            pending[executor.submit(train_once, handle, trial.settings, seed)] = trial, seed
+            try:
+                future = executor.submit(train_once, handle, trial.settings, seed)
+            except BrokenExecutor as error:
+                (future := Future()).set_exception(error)
+            pending[future] = trial, seed
         # Each run is kept as soon as it ends, even where submitting is what runs it.
         for future in wait(pending, 0 if todo else 0.5, FIRST_COMPLETED).done:
             trial, seed = pending.pop(future)
-            try:
-                trial.runs[seed], record = future.result()
-            except Exception as error:  # the worker itself was lost
-                trial.runs[seed], record = {"error": f"{type(error).__name__}: {error}"}, None
+            if cause := future.exception():
+                trial.runs[seed] = {"error": f"Its worker was lost ({type(cause).__name__})."}
+                lost.append((trial, seed))
+                continue
+            trial.runs[seed], record = future.result()
             if record:
                 ledger.keep(trial.settings, seed, trial.runs[seed], record)
         watcher.progress("Comparing", total - len(todo) - len(pending), total)
+    return lost
 
 
 def _is_earlier_table(path: Path) -> bool:
@@ -118,7 +131,8 @@ def _fixed_and_grid(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[st
             values = [checked({key: value})[name] for value in values]
             if name in ("save", "from_"):
                 raise NnkitError(
-                    f"compare takes no {flag(name)}. Give it to nnkit run, with the winner's settings."
+                    f"compare takes no {flag(name)}. Give it to nnkit run, "
+                    "with the winner's settings."
                 )
             if len(values) == 1:
                 fixed[name] = values[0]

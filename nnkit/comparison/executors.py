@@ -30,16 +30,18 @@ THREAD_LIMITS = (
 )
 
 
+def default_workers() -> int:
+    return int(loky.cpu_count())
+
+
 def open_pool(
-    shared: Shared, folder: Path, workers: int | None, cluster: str | None, runs: int
+    shared: Shared, folder: Path, processes: int, cluster: str | None
 ) -> AbstractContextManager[Pool]:
     if cluster:
         return _on_cluster(shared, cluster)
-
-    count = min(workers or loky.cpu_count(), runs)
     return (
-        _in_processes(shared, folder, count)
-        if count > 1
+        _in_processes(shared, folder, processes)
+        if processes
         else nullcontext((InTurn(), lambda: shared))
     )
 

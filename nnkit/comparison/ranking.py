@@ -85,7 +85,7 @@ class Comparison:
         return None if self.trials[0].error else self.trials[0]
 
     def _noise(self, best: Trial, other: Trial) -> float:
-        """The standard error of a difference: from the seeds, and from the finite validation rows."""
+        """The standard error of a difference: from the seeds, and from the rows being few."""
         seeds = sum((trial.spread or 0) ** 2 / len(trial.runs) for trial in (best, other))
         miss = min(max(1 - best.mean(), 1 / self.validation_rows), 1)
         rows = miss * (1 - miss) if self.measure == "accuracy" else 2 * miss**2

@@ -26,7 +26,7 @@ VALIDATION_SHARE = 0.15
 
 @dataclass
 class Shared:
-    """All that a worker needs, so that it needs none of this machine's files. No test row is here."""
+    """All that a worker needs, since it may not see this machine's files. No test row is here."""
 
     training: Data
     validation: Data
@@ -55,12 +55,11 @@ def prepare(
         for key, item in FIELDS.items()
         if item.metadata["group"] in DATA_GROUPS
     }
-    about_data["validation"] = given.validation or VALIDATION_SHARE
-    run = Run(
-        dataset,
-        about_data | {"seed": given.seed, "plugin": given.plugin, "epochs": 0, "hidden": "none"},
-        watcher,
-    )
+    about_data |= {"seed": given.seed, "plugin": given.plugin, "epochs": 0, "hidden": "none"}
+    run = Run(dataset, about_data | {"validation": given.validation or None}, watcher)
+    if not run.validation:  # a truth table has no row to spare, and is its own measure
+        validation = VALIDATION_SHARE if len(run.index) >= 20 else run.data
+        run = Run(run.data, about_data | {"validation": validation})
     assert run.validation
     for note in run.data.notes:
         watcher.note(note)

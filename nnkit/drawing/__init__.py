@@ -22,7 +22,7 @@ FILES = {
     "/page.js": ("page.js", "text/javascript"),
     "/page.css": ("page.css", "text/css"),
 }
-POLICY = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; frame-ancestors 'none'"
+POLICY = "default-src 'self'; img-src data:; frame-ancestors 'none'"
 
 
 class DrawingServer(ThreadingHTTPServer):

@@ -255,7 +255,8 @@ def elementwise(subject: Subject) -> None:
     )
     require(
         np.allclose(whole, pieces, atol=1e-6),
-        "update is called on pieces of the weights, so it must be elementwise and keep its state in `slots`.",
+        "update is called on pieces of the weights, "
+        "so it must be elementwise and keep its state in `slots`.",
     )
 
 

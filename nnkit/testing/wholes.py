@@ -31,7 +31,7 @@ def _data(shape: tuple[int, ...] = (6,)) -> Data:
 
 
 def _train(subject: Subject, data: Data, **options: Any) -> Model:
-    usual = {
+    usual: dict[str, Any] = {
         "epochs": 2,
         "batch_size": 8,
         "holdout": 0,
@@ -58,7 +58,8 @@ def save_and_restore(subject: Subject) -> None:
         restored = load(path, subject.registry)
     require(
         np.array_equal(model.outputs(data.x), restored.outputs(data.x)),
-        "The restored model gives other outputs. Keep all that is learned or drawn in params or state.",
+        "The restored model gives other outputs. "
+        "Keep all that is learned or drawn in params or state.",
     )
 
 
@@ -68,7 +69,7 @@ def loads(subject: Subject) -> None:
     if dataset.is_named():
         if dataset.downloads:
             raise Skip("it would download")
-        source = str(subject.spec)
+        source: Any = str(subject.spec)
     elif subject.sample is None:
         require(
             not dataset.recognises(object()),
@@ -80,7 +81,8 @@ def loads(subject: Subject) -> None:
         if not dataset.recognises(source):
             raise Fault(f"It does not recognise {source}.")
     first, second = (load_data(source, subject.registry) for _ in range(2))
-    require(first.y is not None, "The data has no targets.")
+    if first.y is None or second.y is None:
+        raise Fault("The data has no targets.")
     same = (
         np.array_equal(first.x, second.x, equal_nan=True)
         if isinstance(first.x, np.ndarray)
@@ -89,8 +91,7 @@ def loads(subject: Subject) -> None:
     require(
         same and np.array_equal(first.y, second.y),
         "Two loads differ. Draw from a seeded generator.",
-    )  # type: ignore[arg-type]
-    assert first.y is not None
+    )
     some = np.arange(0, len(first.x), 1 + len(first.x) // 500)
     identity = None if first.identity is None else first.identity[some]
     part = replace(

@@ -27,7 +27,8 @@ class ClassicSigmoid(Sigmoid):
     exact = False
 
     def slope(self, z: Array, y: Array) -> Array:
-        return y - y * y
+        slope: Array = y - y * y
+        return slope
 
 
 class Tanh(Activation):
@@ -37,7 +38,8 @@ class Tanh(Activation):
         return np.tanh(z)
 
     def slope(self, z: Array, y: Array) -> Array:
-        return 1 - y * y
+        slope: Array = 1 - y * y
+        return slope
 
 
 class Relu(Activation):
@@ -67,7 +69,8 @@ class Step(Activation):
         if self.stand_in == "one":
             return np.ones_like(z)
         soft = logistic(z - self.threshold, 1.0)
-        return soft - soft * soft
+        slope: Array = soft - soft * soft
+        return slope
 
 
 def logistic(z: Array, response: float) -> Array:

@@ -82,7 +82,7 @@ class Genetic(Search):
             mothers, fathers = rng.integers(len(ranked), size=(2, count, 3)).min(axis=2)
         else:
             mothers, fathers = rng.integers(max(2, len(ranked) // 5), size=(2, count))
-        population = ranked[np.concatenate([np.arange(self.elitism), mothers])]
+        population: Array = ranked[np.concatenate([np.arange(self.elitism), mothers])]
         children = population[self.elitism :]
         crossed = (rng.random((count, self.neurons.max() + 1)) < 0.5) & (
             rng.random((count, 1)) < self.crossover

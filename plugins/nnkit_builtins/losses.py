@@ -21,7 +21,7 @@ class CrossEntropy(Loss):
 
     def value(self, outputs: Array, targets: Array) -> Array:
         if outputs.shape[1] == 1:
-            return (np.logaddexp(0, outputs) - targets * outputs)[:, 0]
+            return np.ravel(np.logaddexp(0, outputs) - targets * outputs)
         shifted = np.array(outputs, order="F")  # sums over short rows are far quicker by columns
         shifted -= shifted.max(axis=1, keepdims=True)
         losses: Array = np.log(np.exp(shifted).sum(axis=1)) - np.einsum(

@@ -53,7 +53,7 @@ def compile_exp() -> int:
 
 
 class Update:
-    """update(w, g, scalars, count), with the state's arrays following w at distances of `stride`."""
+    """update(w, g, scalars, count), with the state's arrays after w, `stride` apart."""
 
     def __init__(self, optimizer: Optimizer, stride: int) -> None:
         formula = record_update(optimizer)
@@ -95,7 +95,7 @@ def _compile(
     offsets: dict[str, int] | None = None,
     scalars: Sequence[Node] = (),
 ) -> int:
-    """A function of pointers and a count, a multiple of LANES. `offsets` lie after the first pointer."""
+    """A function of pointers and a count, a multiple of LANES. `offsets` are from the first."""
     module = ir.Module()
     signature = ir.FunctionType(ir.VoidType(), [FLOAT.as_pointer()] * len(arrays) + [INT64])
     function = ir.Function(module, signature, "formula")

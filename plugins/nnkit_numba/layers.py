@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from nnkit_numba.memory import LANES, PANEL
+from nnkit_numba.formulas import LANES
+from nnkit_numba.memory import PANEL
 from nnkit_numba.products import MOST_NONZERO, is_sparse, kernel, list_row, multiply, multiply_row
 from nnkit_numba.vectors import (
     atomic_increase,

@@ -6,7 +6,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
-from nnkit_numba.memory import LANES, PANEL
+from nnkit_numba.formulas import LANES
+from nnkit_numba.memory import PANEL
 from nnkit_numba.vectors import (
     count_bits,
     floats,

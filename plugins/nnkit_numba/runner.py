@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -94,13 +95,13 @@ class Runner:
         return masks
 
     def _on_all_threads(self) -> None:
-        tables, helping = (self.memory.work, self.memory.layers), []
+        steps, helping = partial(self.steps, self.memory.work, self.memory.layers), []
         self.barrier[:] = 0
         try:
             for thread in range(1, len(self.memory.work)):
                 assert self.helpers
-                helping.append(self.helpers.submit(self.steps, *tables, thread))
-            self.steps(*tables, 0)
+                helping.append(self.helpers.submit(steps, thread))
+            steps(0)
         finally:
             self.barrier[1] = 1  # after Ctrl-C, no helper may wait for a thread that never came
             for helper in helping:
@@ -143,9 +144,10 @@ def _allowed_threads() -> int:
 
 def _pause_address() -> int | None:
     """Of a function that, called with 0, lets another thread run."""
-    function = (
-        ctypes.windll.kernel32.Sleep if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
-    )
+    if sys.platform == "win32":
+        function = ctypes.windll.kernel32.Sleep
+    else:
+        function = ctypes.CDLL(None).sched_yield
     return ctypes.cast(function, ctypes.c_void_p).value
 
 

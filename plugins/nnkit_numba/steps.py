@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nnkit_numba.formulas import LANES
 from nnkit_numba.layers import (
     apply_slope,
     forward,
@@ -17,7 +18,7 @@ from nnkit_numba.layers import (
     widen,
     with_blank,
 )
-from nnkit_numba.memory import BLOCK, LANES
+from nnkit_numba.memory import BLOCK
 from nnkit_numba.products import ONE, ZERO, kernel, multiply, multiply_row
 from nnkit_numba.vectors import (
     call,
@@ -84,7 +85,7 @@ def by_batches(works: Any, layers: Any, thread: int) -> None:
 
 
 def one_by_one(works: Any, layers: Any, thread: int) -> None:
-    """The method of `nnkit_builtins.one_sample`. `importance` includes the rate, so `scalars` has none."""
+    """The method of `nnkit_builtins.one_sample`. The rate comes with `importance`."""
     work, own = works[thread], layers[thread]
     layer = own[0]
     for start in range(0, work.rows, BLOCK):

@@ -153,7 +153,7 @@ def _sum(builder: Any, vector: Any) -> Any:
     return builder.extract_element(vector, INT32(0))
 
 
-@overload(operator.add, strict=False)
+@overload(operator.add, strict=False)  # type: ignore[untyped-decorator]
 def _add_to_pointer(pointer: Any, count: Any) -> Any:
     return (
         (lambda pointer, count: _advance(pointer, count)) if isinstance(pointer, Pointer) else None

@@ -121,7 +121,8 @@ def one_sample():
         for engine in ENGINES
     }
     contenders |= {
-        "plain NumPy loop": peers.numpy_one_sample(x, targets),
+        "plain NumPy loop, float64": peers.numpy_one_sample(x.astype(float), targets.astype(float)),
+        "plain NumPy loop, float32": peers.numpy_one_sample(x, targets),
         "FANN": partial(library.fann_epoch, *arguments),
         "JAX": peers.jax_one_sample(x, targets),
         "C loop": partial(library.c_epoch, *arguments),

@@ -12,7 +12,7 @@ import nnkit
 from nnkit.run import Run
 from nnkit.sources import load_data
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
 NNKIT = [sys.executable, "-m", "nnkit"]
 FASHION = os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist")
 
@@ -60,7 +60,8 @@ def peak(*command):
     probe = (
         "import resource, subprocess, sys, time; started = time.perf_counter(); "
         "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
-        "print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        "print(time.perf_counter() - started, "
+        "resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     elapsed, size = map(float, process(sys.executable, "-c", probe, *command).split())
     return elapsed, size / (2**20 if sys.platform == "darwin" else 2**10)

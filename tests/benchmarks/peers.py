@@ -118,7 +118,7 @@ def bare_products(x, sizes, batch):
 
 def numpy_one_sample(x, targets):
     rng = np.random.default_rng(0)
-    w1, w2 = (rng.uniform(-0.5, 0.5, shape).astype(np.float32) for shape in ((784, 100), (100, 10)))
+    w1, w2 = (rng.uniform(-0.5, 0.5, shape).astype(x.dtype) for shape in ((784, 100), (100, 10)))
 
     def epoch():
         nonlocal w1, w2

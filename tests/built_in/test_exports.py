@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import FIXTURES, SOFTSIGN, animals, blobs, digits, write_table
 
 import nnkit
-from helpers import FIXTURES, SOFTSIGN, animals, blobs, digits, write_table
 
 NAMES = np.array(['a"b\\', "*/ ??/ é\n", "%s"])
 PLUGINS = [SOFTSIGN, FIXTURES / "odd_plugins.py"]
@@ -94,7 +94,10 @@ def test_c_agrees(name):
     source = """#include "my net.h"
         int main(void) {
             float x[MY_NET_INPUTS], y[MY_NET_OUTPUTS];
-            while (fread(x, sizeof x, 1, stdin)) { my_net_predict(x, y); fwrite(y, sizeof y, 1, stdout); }
+            while (fread(x, sizeof x, 1, stdin)) {
+                my_net_predict(x, y);
+                fwrite(y, sizeof y, 1, stdout);
+            }
         }"""
     np.testing.assert_allclose(
         np.frombuffer(run_c(source, rows.tobytes()), np.float32), wanted.ravel(), atol=1e-4
@@ -106,7 +109,8 @@ def test_two_headers_share_a_program_and_names_stay_text():
     table[0][2] = "*/ len /* ??/"
     nnkit.train(write_table("t.csv", table), target="kind", epochs=1).save("2nd.h")
     case("gaps")[0].save("one.h")
-    source = '#include "one.h"\n#include "2nd.h"\nint main(void) { for (int i = 0; i < 3; i++) fputs(one_class_name(i), stdout); }'
+    source = '#include "one.h"\n#include "2nd.h"\n'
+    source += "int main(void) { for (int i = 0; i < 3; i++) fputs(one_class_name(i), stdout); }"
     assert run_c(source).decode() == "".join(sorted(NAMES))
     assert "1 if island is" in Path("2nd.h").read_text()
 

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import SOFTSIGN, blobs, same_weights
 
 import nnkit
-from helpers import SOFTSIGN, blobs, same_weights
 from nnkit.run import Run
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import mnist, write_idx
 
 import nnkit
-from helpers import mnist, write_idx
 from nnkit.sources import load_data
 from nnkit_builtins.datasets.named import FILE_NAMES, FashionMnist
 

@@ -2,13 +2,13 @@ import struct
 import zlib
 from pathlib import Path
 
+import handwritten
 import numpy as np
 import pytest
+from helpers import digits, mnist
 from PIL import Image
 
-import handwritten
 import nnkit
-from helpers import digits, mnist
 from nnkit.predictions import predictions
 from nnkit_builtins.pictures.morphology import dilate, pieces
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from helpers import SOFTSIGN, assert_close, blobs, digits, mnist, sigmoid
 
 import nnkit
-from helpers import SOFTSIGN, assert_close, blobs, digits, mnist, sigmoid
 
 
 @pytest.mark.parametrize("engine", ["loop", "numpy", "numba"])

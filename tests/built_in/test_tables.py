@@ -4,9 +4,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import animals, blobs, digits, same_weights, write_idx, write_table
 
 import nnkit
-from helpers import animals, blobs, digits, same_weights, write_idx, write_table
 from nnkit.sources import load_data
 
 
@@ -120,7 +120,7 @@ def test_each_decision_has_a_flag(table):
 
 def test_an_ambiguous_date_is_not_guessed():
     file = text("when,label\n01/02/2024,a\n03/04/2024,b\n")
-    with pytest.raises(nnkit.NnkitError, match="row 2.*--date-order"):
+    with pytest.raises(nnkit.NnkitError, match=r"row 2.*--date-order"):
         read(file, dates="when")
     assert np.diff(read(file, dates="when", date_order="mdy").x["when"]) == [62]
 
@@ -176,7 +176,7 @@ def test_bad_tables_name_the_cause(make, words):
 
 
 def test_without_an_evident_target_it_asks(table):
-    with pytest.raises(nnkit.NnkitError, match="--target.*AnimalId, kind, length"):
+    with pytest.raises(nnkit.NnkitError, match=r"--target.*AnimalId, kind, length"):
         read(table)
 
 
@@ -254,7 +254,7 @@ def test_test_labels_in_another_spelling(table):
         == model.evaluate(frame).correct
         > 80
     )
-    with pytest.raises(nnkit.NnkitError, match="'cats'.*'cat'"):
+    with pytest.raises(nnkit.NnkitError, match=r"'cats'.*'cat'"):
         model.evaluate(frame.assign(kind=frame.kind + "s"))
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import threadpoolctl
+from helpers import FIXTURES, SOFTSIGN, assert_close, blobs, digits, same_weights
 
 import nnkit
-from helpers import FIXTURES, SOFTSIGN, assert_close, blobs, digits, same_weights
 from nnkit.run import Run
 
 HAS_NUMBA = importlib.util.find_spec("numba") is not None

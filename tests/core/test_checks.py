@@ -3,10 +3,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from helpers import SOFTSIGN
 
 import nnkit
 import nnkit.testing
-from helpers import SOFTSIGN
 from nnkit.scaffold import TEMPLATES, new_plugin
 
 BUILT_IN = [entry.name for entry in nnkit.Registry().entries if entry.package == "nnkit-core"]
@@ -113,5 +113,6 @@ def test_heavy_libraries_wait_until_they_are_used():
         "sklearn",
         "loky",
     }
-    script = f"import nnkit, sys; nnkit.train('xor', preset='perceptron'); assert not {heavy} & set(sys.modules)"
+    script = "import nnkit, sys; nnkit.train('xor', preset='perceptron')\n"
+    script += f"assert not {heavy} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

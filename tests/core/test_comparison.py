@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from helpers import SOFTSIGN, blobs
 
 import nnkit
-from helpers import SOFTSIGN, blobs
 from nnkit.comparison import Comparison, Trial
 
 
@@ -21,7 +21,8 @@ class Notes(nnkit.Watcher):
 
 
 def test_the_grid_is_ranked_and_only_the_winner_is_tested(cli, table):
-    flags = "--target kind --lr 1e-9 --lr 0.01 --activation softsign --activation nope --hidden 8 --epochs 20 --seeds 2"
+    flags = "--target kind --lr 1e-9 --lr 0.01 --activation softsign --activation nope"
+    flags += " --hidden 8 --epochs 20 --seeds 2"
     entries = cli("compare", table, flags, "--json --plugin", SOFTSIGN).json
     assert [entry["settings"] for entry in entries[:2]] == [
         {"activation": "softsign", "lr": lr} for lr in (0.01, 1e-9)

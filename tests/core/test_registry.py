@@ -1,9 +1,9 @@
 from pathlib import Path
 
 import pytest
+from helpers import SOFTSIGN, blobs
 
 import nnkit
-from helpers import SOFTSIGN, blobs
 from nnkit import loading
 
 SOURCE = SOFTSIGN.read_text()

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import blobs, digits, same_weights
 
 import nnkit
-from helpers import blobs, digits, same_weights
 
 RECIPE = {
     "layers": "dense:16 relu dropout:0.2",
@@ -107,7 +107,8 @@ def test_ctrl_c_prints_the_command_that_goes_on(cli, few_digits, monkeypatch):
 
 
 def test_a_checkpoint_survives_a_kill(few_digits):
-    script = "import nnkit; nnkit.checkpoints.SECONDS_BETWEEN_CHECKPOINTS = 0; nnkit.train('digits.csv', epochs=10**5, save='m.json', engine='numpy')"
+    script = "import nnkit; nnkit.checkpoints.SECONDS_BETWEEN_CHECKPOINTS = 0\n"
+    script += "nnkit.train('digits.csv', epochs=10**5, save='m.json', engine='numpy')"
     with subprocess.Popen([sys.executable, "-c", script]) as process:
         while not Path("m.checkpoint.npz").exists() and process.poll() is None:
             time.sleep(0.01)

@@ -1,9 +1,9 @@
 from pathlib import Path
 
 import pytest
+from helpers import blobs, digits, same_weights
 
 import nnkit
-from helpers import blobs, digits, same_weights
 from nnkit.config import presets, read_config
 
 
@@ -84,7 +84,8 @@ def test_mistakes_name_their_cause(options, words):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_config_as_notepad_saves_it(encoding):
-    text = "; réglages\r\n[Network] # x\r\n  Hidden = \"8, 4\" ; sizes\r\n  ACTIVATION: 'Tanh'\r\n[Other]\r\nBatch Size = 5 # rows\r\nno-shuffle = Yes\r\nseparator = ;\r\n"
+    text = "; réglages\r\n[Network] # x\r\n  Hidden = \"8, 4\" ; sizes\r\n  ACTIVATION: 'Tanh'\r\n"
+    text += "[Other]\r\nBatch Size = 5 # rows\r\nno-shuffle = Yes\r\nseparator = ;\r\n"
     wanted = {
         "hidden": "8, 4",
         "activation": "Tanh",

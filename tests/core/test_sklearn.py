@@ -1,7 +1,6 @@
 import pickle
 
 import pytest
-
 from helpers import SOFTSIGN, blobs
 
 pytest.importorskip("sklearn")

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from helpers import blobs
 
 import nnkit
-from helpers import blobs
 from nnkit.run import Run
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import FIXTURES, SOFTSIGN, animals, blobs, digits, same_weights, write_table
 
 import nnkit
-from helpers import FIXTURES, SOFTSIGN, animals, blobs, digits, same_weights, write_table
 
 FORMATS = ["json", "ini", "npz"]
 

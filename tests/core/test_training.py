@@ -2,9 +2,9 @@ import copy
 
 import numpy as np
 import pytest
+from helpers import assert_close, blobs, digits, mnist, plain_steps, same_weights, sigmoid
 
 import nnkit
-from helpers import assert_close, blobs, digits, mnist, plain_steps, same_weights, sigmoid
 
 PLAIN = {
     "prepare": "none",

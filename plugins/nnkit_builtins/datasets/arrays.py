@@ -29,8 +29,9 @@ class Arrays(Dataset):
 
     def load(self, source: Any, like: Schema | None) -> Data:
         pairs = _pairs_in(source) if isinstance(source, Path) else [source]
-        data = from_arrays(*pairs[0], like, self.classes, self.image_shape)
-        return replace(data, test=from_arrays(*pairs[1], like or data) if pairs[1:] else None)
+        (x, y), *tests = pairs
+        data = from_arrays(x, y, like, self.classes, self.image_shape)
+        return replace(data, test=next((from_arrays(x, y, like or data) for x, y in tests), None))
 
 
 def _pairs_in(path: Path) -> list[tuple[Array, Array]]:
@@ -68,7 +69,7 @@ def from_arrays(
         y = np.asarray(y)
         if like:
             classes = like.classes is not None
-        data.y, data.classes = targets_of(y, classes, data.notes)
+        data.y, data.classes = targets_of(y, classes, data.notes, bool(shape))
     data.suggested = recipes.suggest(data)
     return data
 
@@ -110,7 +111,9 @@ def as_pixels(x: Array) -> tuple[Array, list[str]]:
     return (whole if is_whole else x), notes
 
 
-def targets_of(y: Array, classes: bool | None, notes: list[str]) -> tuple[Array, list[Any] | None]:
+def targets_of(
+    y: Array, classes: bool | None, notes: list[str], of_pictures: bool = False
+) -> tuple[Array, list[Any] | None]:
     """Class indices and the classes, or numbers and None."""
     y = y[:, 0] if y.shape[1:] == (1,) else y
     if y.dtype == object:
@@ -134,8 +137,8 @@ def targets_of(y: Array, classes: bool | None, notes: list[str]) -> tuple[Array,
     labels, indices = np.unique(y, return_inverse=True)
     whole = numeric and bool((labels % 1 == 0).all())
     if classes is None:
-        classes = not numeric or (whole and _look_like_classes(labels, len(y)))
-        if whole and len(labels) > 2:
+        classes = not numeric or (whole and (of_pictures or _look_like_classes(labels, len(y))))
+        if whole and len(labels) > 2 and not of_pictures:
             other = "regression" if classes else "classification"
             taken = f"{len(labels)} classes" if classes else "a number"
             notes.append(f"The target's whole numbers are taken as {taken} (else: --task {other}).")

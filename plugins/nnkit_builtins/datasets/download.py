@@ -25,13 +25,12 @@ def fetch(name: str, hashes: dict[str, str], mirrors: list[str], watcher: Watche
                 break
             except (OSError, ValueError) as error:
                 wrong_hash = "hash" in str(error)
-                failures.append(
-                    f"  {url}: {'not the expected file (wrong hash)' if wrong_hash else type(error).__name__}"
-                )
+                failures.append(f"  {url}: {'wrong hash' if wrong_hash else type(error).__name__}")
         else:
             raise NnkitError(
                 "\n".join([f"Could not download {name}:", *failures])
-                + f"\nGive another --mirror, or put these files in {folder} by hand: {', '.join(hashes)}"
+                + f"\nGive another --mirror, or put these files in {folder} by hand: "
+                + ", ".join(hashes)
             )
     return folder
 

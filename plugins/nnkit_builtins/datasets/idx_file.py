@@ -86,5 +86,6 @@ def _wrong_size(path: Path, header: Header, held: int) -> NnkitError:
     holds = f"only {held:,}" if held < header.size else "more"
     return NnkitError(
         f"The header of {path} promises {' x '.join(map(str, header.shape))} values in "
-        f"{header.size:,} bytes, but the file holds {holds}. It is truncated or damaged: fetch it again."
+        f"{header.size:,} bytes, but the file holds {holds}. It is truncated or damaged: "
+        "fetch it again."
     )

@@ -40,12 +40,13 @@ def _for_tables(rows: int, has_classes: bool) -> dict[str, Any]:
         epochs = round(700 / math.ceil(rows / batch_size))
     else:
         epochs = min(max(round(700_000 / rows), 4), 20)
+    decay = 0.9 if is_small else 0.1 if rows < 100_000 else 0.02
     validates = not is_small or (not has_classes and rows >= 150)
     return {
         # Squashing would bend the straight lines that a numeric target often follows.
         "prepare": "standardize:robust=true squash" if has_classes else "standardize",
         "hidden": "256,128",
-        "optimizer": f"adam:beta2=0.99,decay={0.9 if is_small else 0.1 if rows < 100_000 else 0.02}",
+        "optimizer": f"adam:beta2=0.99,decay={decay}",
         "lr": 0.01 if is_small else 0.012,
         "batch_size": batch_size,
         "epochs": epochs,

@@ -20,12 +20,14 @@ from nnkit_builtins.formats.exportable import (
 EXPRESSIONS = {
     "add": "{} + {}", "subtract": "{} - {}", "multiply": "{} * {}", "divide": "{} / {}",
     "power": "powf({}, {})", "negative": "-{}", "absolute": "fabsf({})", "maximum": "fmaxf({}, {})",
-    "minimum": "fminf({}, {})", "arctan": "atanf({})", "where": "{} ? {} : {}", "greater": "{} > {}",
+    "minimum": "fminf({}, {})", "arctan": "atanf({})", "where": "{} ? {} : {}",
+    "greater": "{} > {}",
     "greater_equal": "{} >= {}", "less": "{} < {}", "less_equal": "{} <= {}", "equal": "{} == {}",
     "not_equal": "{} != {}", "isnan": "isnan({})", "logical_and": "{} && {}",
     "logical_or": "{} || {}", "logical_not": "!{}",
 } | {
-    name: name + "f({})" for name in ("sqrt", "exp", "expm1", "log", "log1p", "tanh", "sin", "cos", "floor")
+    name: name + "f({})"
+    for name in ("sqrt", "exp", "expm1", "log", "log1p", "tanh", "sin", "cos", "floor")
 }  # fmt: skip
 
 
@@ -70,21 +72,24 @@ class _Header:
             for i, note in enumerate(plan.input_notes)
         ]
         classes = ", ".join(map(_string, plan.classes))
+        meaning = f"the probabilities, and {name}_class_name(best) is the answer"
         lines = [
             f"/* {MARK}. Include it, and link with -lm.",
             " *",
             f" *   float output[{upper}_OUTPUTS];",
             f" *   int best = {name}_predict(input, output);",
             " *",
-            f" * `output` gets {f'the probabilities, and {name}_class_name(best) is the answer' if classes else 'the values'}.",
-            f" * It needs {4 * sum(sizes.values())} bytes of stack. `input` holds these (NAN marks a gap):",
+            f" * `output` gets {meaning if classes else 'the values'}.",
+            f" * It needs {4 * sum(sizes.values())} bytes of stack. "
+            "`input` holds these (NAN marks a gap):",
             *notes,
             " */",
             f"#ifndef NNKIT_{upper}_H\n#define NNKIT_{upper}_H\n\n#include <math.h>\n",
             f"#define {upper}_INPUTS {plan.inputs}\n#define {upper}_OUTPUTS {plan.outputs}\n",
             *self.tables,
             f"static inline int {name}_predict(const float *input, float *output)\n{{",
-            f"    float {', '.join(f'{buffer}[{size}]' for buffer, size in sizes.items() if size)};",
+            "    float "
+            f"{', '.join(f'{buffer}[{size}]' for buffer, size in sizes.items() if size)};",
             "    int best = 0;",
             *(f"    {line}" for line in body),
             f"    for (long i = 0; i < {plan.outputs}; i++) {{",
@@ -114,7 +119,8 @@ class _Header:
         return [
             f"for (long i = 0; i < {units}; i++) {{",
             f"    float sum = {self._table(step.bias)}[i];",
-            f"    for (long j = 0; j < {fan_in}; j++) sum += {signal}[j] * {self._table(step.weights.T)}[i * {fan_in} + j];",
+            f"    for (long j = 0; j < {fan_in}; j++) sum += {signal}[j] * "
+            f"{self._table(step.weights.T)}[i * {fan_in} + j];",
             f"    {out}[i] = sum;",
             "}",
         ]

@@ -79,13 +79,14 @@ def exportable(model: Model) -> Exportable:
 
 
 def _elementwise_layer(layer: Layer, width: int) -> Elementwise:
-    """A stranger's layer exports if its inference is elementwise, as a PReLU's or a batch norm's is."""
+    """A stranger's layer exports if its inference is elementwise, as a PReLU's is."""
     sample = np.random.default_rng(0).standard_normal((8, width), np.float32)
     try:
         formula = record(layer, lambda x: [layer.forward(x, False)], {"x": sample})
     except NnkitError as error:
         raise NnkitError(
-            f"The layer '{layer}' cannot be exported: only dense, dropout and elementwise layers can."
+            f"The layer '{layer}' cannot be exported: only dense, "
+            "dropout and elementwise layers can."
         ) from error
     return Elementwise(formula, width)
 

@@ -26,7 +26,7 @@ class Json(Format):
             file.writelines([*self._pieces(record, "\n"), "\n"])
 
     def _pieces(self, value: Any, newline: str) -> list[str]:
-        """Like json.dumps with an indent, but plain lists keep to one line and arrays to one a row."""
+        """Like json.dumps with an indent, but a plain list or an array's row keeps to one line."""
         inner = newline + "  "
         if isinstance(value, np.ndarray):
             head = json.dumps({"dtype": value.dtype.name, "shape": value.shape})[:-1]

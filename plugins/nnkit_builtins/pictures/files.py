@@ -34,12 +34,13 @@ def opened(source: Source) -> Iterator[Image.Image]:
         ) from None
     except (OSError, SyntaxError, EOFError, ValueError) as error:
         raise NnkitError(
-            f"{source} is damaged, or no picture that can be read. Save it as PNG or JPEG. ({error})"
+            f"{source} is damaged, or no picture that can be read. Save it as PNG or JPEG. "
+            f"({error})"
         ) from None
 
 
 def read(source: Source, least_side: int) -> Image.Image:
-    """Upright and opaque, in mode L or RGB. It may come reduced, though never below `least_side`."""
+    """Upright and opaque, in mode L or RGB. It may come reduced, but not below `least_side`."""
     with opened(source) as image:
         if image is not source:
             image.draft(None, (least_side, least_side))  # a JPEG decodes far faster when reduced

@@ -54,7 +54,8 @@ def _load(sources: list[Any], folder: Path | None, reader: Pictures, like: Schem
         raise NnkitError("--handwriting needs grey pictures, such as --image-shape 28x28.")
     if len(sources) * math.prod(shape) > MOST_BYTES:
         raise NnkitError(
-            f"{len(sources):,} pictures of this size are over the limit of 4 GiB. Use a smaller --image-shape."
+            f"{len(sources):,} pictures of this size are over the limit of 4 GiB. "
+            "Use a smaller --image-shape."
         )
     x = _pixels(sources, shape, cleaned, reader)
     size = "x".join(map(str, shape))
@@ -122,7 +123,8 @@ def _label(data: Data, places: list[tuple[str, ...]]) -> None:
         return
     if loose:
         raise NnkitError(
-            f"Some pictures are in no class's subfolder: {listing(loose, 5)}. Move them into one, or away."
+            f"Some pictures are in no class's subfolder: {listing(loose, 5)}. Move them into one, "
+            "or away."
         )
     names = [unicodedata.normalize("NFC", parts[0]) for parts in places]
     are_numbers = all(

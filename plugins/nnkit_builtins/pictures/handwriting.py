@@ -14,10 +14,10 @@ STROKE = 1 / 8  # of the character's size
 
 
 def clean(picture: Image.Image, shape: Shape) -> Array:
-    """Light ink on black, sized and centred as MNIST's digits are. All black for a blank picture."""
+    """Light ink on black, sized and centred as MNIST's digits are. All black if blank."""
     side = max(picture.size)
     scale = min(max(side, SMALLEST_SIDE), WORKING_SIDE) / side
-    grey = _resized(np.atleast_3d(picture).mean(axis=2, dtype=np.float32), scale)
+    grey = _resized(np.atleast_3d(np.asarray(picture)).mean(axis=2, dtype=np.float32), scale)
     # Noise is measured at the picture's own resolution, or below it.
     blurred = Image.fromarray(grey.clip(0, 255).round().astype(np.uint8))
     if side > 2 * SMALLEST_SIDE:
@@ -40,7 +40,7 @@ def _resized(image: Array, scale: float) -> Array:
 
 
 def _ink(grey: Array) -> tuple[Array, float]:
-    """How much darker each pixel is than the paper around it, and the level that noise stays below."""
+    """How much darker each pixel is than the paper around it, and the level of the noise."""
     side, darkest, lightest = max(grey.shape), grey.min(), grey.max()
     darks, lights = (grey < darkest + 2).mean(), (grey > lightest - 2).mean()
     is_two_flat_tones = min(darks, lights) > 0.1 and darks + lights > 0.85
@@ -64,7 +64,7 @@ def _ink(grey: Array) -> tuple[Array, float]:
 
 
 def _has_thick_strokes(narrow: Array, wide: Array) -> bool:
-    """Whether what only the wide closing finds is ink. A shadow has soft edges, or leaves the page."""
+    """Whether what only the wide closing finds is ink. A shadow is soft, or leaves the page."""
     strong = wide > 0.6 * np.quantile(wide, 0.999)
     missed = pieces(strong & (narrow < wide / 2))
     inner = _edges_touched(missed, wide.shape) == 0
@@ -122,7 +122,7 @@ def _character(ink: Array, floor: float, ruling: float) -> Array | None:
             gap = np.maximum(other[:2] - box[2:], box[:2] - other[2:]).max()
             is_stroke = (other[2:] - other[:2]).max() > 0.13 * size
             if part not in kept and gap < (0.3 if is_stroke else 0) * size:
-                kept.append(part)
+                kept.append(int(part))
                 box = np.concatenate(
                     [np.minimum(box[:2], other[:2]), np.maximum(box[2:], other[2:])]
                 )
@@ -146,7 +146,7 @@ def _main_part(ink: Array, level: float) -> tuple[Pieces, int, Array] | None:
     if not mask.any():
         return None
     parts = pieces(dilate(mask, 1 + max(ink.shape) // 300))
-    mass = np.bincount(parts.labels.ravel(), (ink * mask).ravel())
+    mass: Array = np.bincount(parts.labels.ravel(), (ink * mask).ravel())
     extent = parts.boxes[:, 2:] - parts.boxes[:, :2]
     # At the edge lie the table, the next character and the rim of the sheet.
     if max(ink.shape) > SMALLEST_SIDE:

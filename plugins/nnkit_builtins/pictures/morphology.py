@@ -8,7 +8,7 @@ from nnkit import Array
 
 
 def dilate(image: Array, radius: int) -> Array:
-    """The largest value in the square around each pixel, in a number of passes that doubles its reach."""
+    """The largest value in the square around each pixel. Each pass doubles the reach."""
     for _ in range(2):
         image, covered = np.pad(image, [(radius, radius), (0, 0)], "edge"), 1
         while covered < 2 * radius + 1:

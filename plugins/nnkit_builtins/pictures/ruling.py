@@ -36,10 +36,13 @@ def _lines(ink: Array, floor: float) -> tuple[Array, int]:
     rows = np.arange(-height // 8, height + height // 8)
 
     def heights(slopes: Array, rows: Array, xs: Array) -> Array:
-        found: Array = np.rint(rows[..., None] + slopes[..., None] * (xs - width / 2)).astype(
-            np.intp
+        found: Array = (
+            np.rint(rows[..., None] + slopes[..., None] * (xs - width / 2))
+            .astype(np.intp)
+            .clip(-1, height)
+            + 1
         )
-        return found.clip(-1, height) + 1
+        return found
 
     xs = np.linspace(1, width - 2, SAMPLES).astype(np.intp)
     samples = thick[heights(SLOPES[:, None], rows[None], xs), xs]

@@ -40,12 +40,13 @@ def assemble(
     if target is None:
         return data
     column = table.column(target)
-    data.y, data.classes = _targets(column, task, data.notes)
+    data.y, data.classes = _targets(column, task, data)
     data.target = column.name if table.has_header or not schema.image_shape else None
     return data
 
 
-def _targets(column: Column, task: str | None, notes: list[str]) -> tuple[Array, list[Any] | None]:
+def _targets(column: Column, task: str | None, data: Data) -> tuple[Array, list[Any] | None]:
+    notes = data.notes
     classes = None if task is None else task == "classification"
     if column.series.dtype == bool:
         return targets_of(column.series.to_numpy(), classes, notes)
@@ -61,7 +62,7 @@ def _targets(column: Column, task: str | None, notes: list[str]) -> tuple[Array,
                 row,
                 f"this is no number. Give --missing '{column.series.iloc[row]}' to drop such rows.",
             )
-        y, labels = targets_of(numbers, classes, notes)
+        y, labels = targets_of(numbers, classes, notes, bool(data.image_shape))
         if (
             labels is None
             or column.is_numeric

@@ -31,16 +31,17 @@ def kind_of(column: Column) -> str:
 
 
 def is_id(column: Column) -> bool:
-    """Named like an id and hardly repeating, or a nameless first column of serial numbers."""
+    """Named like an id and hardly repeating, or serial numbers under a name that may be an id's."""
     rows, heading = len(column.series), column.table.headings[column.place]
     if ID_NAME.fullmatch(heading):
         return column.series.nunique() > rows / 2
-    if heading or column.place or not column.is_numeric or len(column.table.names) < 3:
+    is_first = not heading and not column.place and len(column.table.names) > 2
+    if not column.is_numeric or not (is_first or heading.lower().endswith("id")):
         return False
     numbers = column.series.to_numpy(np.float64, na_value=np.nan)
     if not np.isfinite(numbers).all() or (numbers % 1).any() or len(np.unique(numbers)) < rows:
         return False
-    return column.table.has_header or (rows >= 30 and np.ptp(numbers) == rows - 1)
+    return (is_first and column.table.has_header) or (rows >= 30 and np.ptp(numbers) < 2 * rows)
 
 
 def kind_of_text(column: Column) -> str | None:
@@ -64,7 +65,7 @@ def kind_of_text(column: Column) -> str | None:
     is_levels = (
         distinct_numbers <= 10
         and not number_like
-        and counts[words].min(initial=0) >= max(3, 0.04 * known)
+        and counts[words].min(initial=known) >= max(3, 0.04 * known)
     )
     is_codes = numeric < 0.9 * known and len(words) > 5 and not number_like
     if numeric > known / 2 and not is_levels and not is_codes:

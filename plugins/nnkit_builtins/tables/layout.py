@@ -77,7 +77,8 @@ def find_decimal(rows: Rows) -> str:
             hundreds = {cell for cell in column if re.fullmatch(r"\s*[1-9]\d\d\s*", cell)}
             if len(hundreds) > 1:
                 raise NnkitError(
-                    f"in column {place}, the mark in '{marked[0]}' may stand before decimals or between "
+                    f"in column {place}, "
+                    f"the mark in '{marked[0]}' may stand before decimals or between "
                     "thousands. Say which mark is the decimal one, with --decimal . or --decimal ,"
                 )
     return decimal

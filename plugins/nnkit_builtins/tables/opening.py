@@ -187,7 +187,7 @@ def _chunks(
                 **dialect,
             ):
                 chunk.index += layout.first_row + 1
-                if len(extra := chunk.pop(spare).dropna()):
+                if len(extra := chunk.pop(chunk.columns[-1]).dropna()):
                     raise _ragged(int(extra.index[0]), "more", spare)
                 yield _compact(chunk)
     except pd.errors.ParserError as error:
@@ -225,7 +225,8 @@ def _refuse_short_rows(file: io.TextIOWrapper, separator: str, first_row: int, w
 
 def _ragged(row: int, count: str, width: int, start: str = "") -> NnkitError:
     return NnkitError(
-        f"row {row}{start and f' ({start[:30]!r})'} has {count} cells, where the table has {width}. "
+        f"row {row}{start and f' ({start[:30]!r})'} has {count} cells, "
+        f"where the table has {width}. "
         "Mend or remove that row, or give --separator or --skip-rows."
     )
 

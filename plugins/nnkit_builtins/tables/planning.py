@@ -14,6 +14,7 @@ from nnkit_builtins.datasets import recipes
 from nnkit_builtins.datasets.arrays import parse_shape, picture_shape
 from nnkit_builtins.tables import kinds
 from nnkit_builtins.tables.assembling import assemble, identity_of
+from nnkit_builtins.tables.cells import spelling
 from nnkit_builtins.tables.table import Table
 
 if TYPE_CHECKING:
@@ -38,14 +39,15 @@ def plan(table: Table, options: TableReader) -> Data:
         else _image_shape(table, pixels, options.image_shape)
     )
     if shape:
-        found = {place: "number" for place in pixels} | {p: "id" for p in others if p not in pixels}
+        found = dict.fromkeys(pixels, "number") | {p: "id" for p in others if p not in pixels}
         found |= stated
     else:
         found = {place: stated.get(place) or kinds.kind_of(table.column(place)) for place in others}
     used = [place for place in others if found[place] in kinds.USED]
     if not used:
         raise NnkitError(
-            f"{table.name} has no usable input: {_left_out(table, found)}. Name some with --numbers or --categories."
+            f"{table.name} has no usable input: {_left_out(table, found)}. "
+            "Name some with --numbers or --categories."
         )
     for place in used:
         table.named(table.names[place])  # two of one name could not be told apart in predictions
@@ -98,7 +100,7 @@ def evident_target(table: Table) -> int:
     shown = (
         table.names
         if table.has_header
-        else [f"{i + 1} ({table.frame.iat[0, i]})" for i in range(count)]
+        else [f"{i + 1} ({spelling(table.frame.iat[0, i])})" for i in range(count)]
     )
     raise NnkitError(
         f"Which column of {table.name} is to be predicted? Give --target with a name, a position, "

@@ -31,11 +31,12 @@ class Table:
         self.missing: list[str] = []  # the user's own codes for a gap
         self.has_header = header is not None
         padded = [*(header or []), *[""] * frame.shape[1]][: frame.shape[1]]
-        filled = frame.notna().to_numpy()
+        filled: Array = frame.notna().to_numpy()
         self.frame = frame if keep_empty_rows else self._without_empty_rows(frame, filled)
         # A column with neither a name nor a value at the right is only a trailing separator.
         count = max(
-            (i + 1 for i, used in enumerate(filled.any(axis=0)) if used or padded[i]), default=0
+            (i + 1 for i, used in enumerate(np.asarray(filled.any(axis=0))) if used or padded[i]),
+            default=0,
         )
         self.headings = padded[:count]
         self.names = [name or f"column {i + 1}" for i, name in enumerate(self.headings)]
@@ -46,9 +47,9 @@ class Table:
             raise NnkitError("it has no rows of data.")
 
     def _without_empty_rows(self, frame: pd.DataFrame, filled: Array) -> pd.DataFrame:
-        kept = filled.any(axis=1)
+        kept = np.asarray(filled.any(axis=1))
         for row in np.flatnonzero(filled[:, 0] & (filled.sum(axis=1) == 1)):
-            kept[row] = bool(str(frame.iat[row, 0]).strip())
+            kept[row] = bool(str(frame.iat[int(row), 0]).strip())
         if kept.sum() > 2:
             last = np.flatnonzero(kept)[-1]
             column = frame.iloc[:, int(filled[last].argmax())]
@@ -133,7 +134,7 @@ class Column:
 
     @property
     def codes(self) -> Array:
-        """Each row's place among the distinct cells, or -1, which finds the last item of a lookup."""
+        """Each row's place among the distinct cells. A gap is -1, a lookup's last item."""
         return self._distinct[0]
 
     @cached_property
@@ -234,7 +235,8 @@ class Column:
                 row = int((self.codes == unclear[0].notna().argmax()).argmax())
                 raise self.error(
                     row,
-                    f"'{self.series.iloc[row]}' could be day first or month first. Give --date-order dmy or mdy.",
+                    f"'{self.series.iloc[row]}' could be day first or month first. "
+                    "Give --date-order dmy or mdy.",
                 )
             order = orders[0]
         days = np.full(len(texts) + 1, np.nan)
@@ -253,6 +255,7 @@ class Column:
             row = int(wrong.argmax())
             raise self.error(
                 row,
-                f"'{self.series.iloc[row]}' is not a date{f' in the order {order}' if order else ''}. Mend it, or --drop the column.",
+                f"'{self.series.iloc[row]}' is not a "
+                f"date{f' in the order {order}' if order else ''}. Mend it, or --drop the column.",
             )
         return days[self.codes], order

@@ -51,7 +51,7 @@ class Distort(Augmentation):
         y, x = np.arange(height)[:, None] - (height - 1) / 2, np.arange(width) - (width - 1) / 2
         cos, sin = np.cos(angle * self.rotate), np.sin(angle * self.rotate)
         bends = _smoothing(height) @ rng.standard_normal((2, 7, 7)) @ _smoothing(width).T
-        source = []
+        source: list[Array] = []
         for size, turned, zoom, shift, bend in (
             (height, cos * y - sin * x, zoom_y, shift_y, bends[0]),
             (width, sin * y + cos * x, zoom_x, shift_x, bends[1]),
@@ -61,7 +61,8 @@ class Distort(Augmentation):
                 + (shift * self.shift + bend * self.elastic) * size / 28
             )
             source.append(np.clip(np.rint(moved + (size - 1) / 2), 0, size - 1).astype(np.intp))
-        return source[0] * width + source[1]
+        pixels: Array = source[0] * width + source[1]
+        return pixels
 
     def vary(self, rows: Array, rng: np.random.Generator, progress: float) -> Array:
         if progress >= self.until:
@@ -91,7 +92,7 @@ class Noise(Augmentation):
         self.high, self.low = high, low
 
     def vary(self, rows: Array, rng: np.random.Generator, progress: float) -> Array:
-        noisy = rng.random(rows.shape, np.float32)
+        noisy: Array = rng.random(rows.shape, np.float32)
         noisy *= self.high - self.low
         if self.low:
             noisy += self.low

@@ -28,7 +28,8 @@ class Columns(Transform):
     def check(self, rows: Any) -> list[str]:
         if len(rows) * (width := len(self.describe())) > MOST_CELLS:
             raise NnkitError(
-                f"{len(rows):,} rows of {width:,} inputs are over the limit of {MOST_CELLS:,} cells. "
+                f"{len(rows):,} rows of {width:,} inputs are over the limit of {MOST_CELLS:,} "
+                "cells. "
                 "--drop the columns with the most categories."
             )
         notes = []

@@ -22,7 +22,8 @@ class PixelTransform(Transform):
             if 0 < high <= 1 or low < 0 or high > 256:
                 raise NnkitError(
                     f"The model takes pixels from 0 to 255, but these run from {low:.3g} to "
-                    f"{high:.3g}. Give the raw pixels{': multiply by 255' if 0 <= low <= high <= 1 else ''}."
+                    f"{high:.3g}. "
+                    f"Give the raw pixels{': multiply by 255' if 0 <= low <= high <= 1 else ''}."
                 )
         return []
 
@@ -101,7 +102,7 @@ class Standardize(Transform):
 
 
 class Squash(Transform):
-    """Leaves values within `limit` of 0 as they are, and takes the logarithm of what lies beyond."""
+    """Leaves values within `limit` of 0 as they are, and takes the log of what lies beyond."""
 
     def __init__(self, limit: float = 3.0) -> None:
         self.limit = limit

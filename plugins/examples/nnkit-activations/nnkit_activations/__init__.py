@@ -20,7 +20,8 @@ class LeakyRelu(nnkit.Activation):
         return np.maximum(z, 0) + self.leak * np.minimum(z, 0)
 
     def slope(self, z: Array, y: Array) -> Array:
-        return (z > 0).astype(z.dtype) * (1 - self.leak) + self.leak
+        slope: Array = (z > 0).astype(z.dtype) * (1 - self.leak) + self.leak
+        return slope
 
 
 class Elu(nnkit.Activation):
@@ -30,10 +31,12 @@ class Elu(nnkit.Activation):
         self.alpha = alpha
 
     def value(self, z: Array) -> Array:
-        return np.maximum(z, 0) + self.alpha * (np.exp(np.minimum(z, 0)) - 1)
+        y: Array = np.maximum(z, 0) + self.alpha * (np.exp(np.minimum(z, 0)) - 1)
+        return y
 
     def slope(self, z: Array, y: Array) -> Array:
-        return np.minimum(y, 0) + self.alpha + (z > 0).astype(z.dtype) * (1 - self.alpha)
+        slope: Array = np.minimum(y, 0) + self.alpha + (z > 0).astype(z.dtype) * (1 - self.alpha)
+        return slope
 
 
 class Gelu(nnkit.Activation):
@@ -45,12 +48,14 @@ class Gelu(nnkit.Activation):
         return np.tanh(self.SCALE * z * (1 + self.CUBIC * z * z))
 
     def value(self, z: Array) -> Array:
-        return 0.5 * z * (1 + self._tanh(np.clip(z, -10, 10)))
+        y: Array = 0.5 * z * (1 + self._tanh(np.clip(z, -10, 10)))
+        return y
 
     def slope(self, z: Array, y: Array) -> Array:
         z = np.clip(z, -10, 10)  # beyond it tanh is flat, and the cube could overflow
         t = self._tanh(z)
-        return 0.5 * (1 + t + z * (1 - t * t) * self.SCALE * (1 + 3 * self.CUBIC * z * z))
+        slope: Array = 0.5 * (1 + t + z * (1 - t * t) * self.SCALE * (1 + 3 * self.CUBIC * z * z))
+        return slope
 
 
 class Silu(nnkit.Activation):
@@ -61,7 +66,8 @@ class Silu(nnkit.Activation):
 
     def slope(self, z: Array, y: Array) -> Array:
         gate = _sigmoid(z)
-        return gate + y * (1 - gate)
+        slope: Array = gate + y * (1 - gate)
+        return slope
 
 
 class Mish(nnkit.Activation):
@@ -70,14 +76,16 @@ class Mish(nnkit.Activation):
     def _gate(self, z: Array) -> Array:
         grown = np.exp(np.minimum(z, 20))
         square = grown * (grown + 2)
-        return square / (square + 2)
+        gate: Array = square / (square + 2)
+        return gate
 
     def value(self, z: Array) -> Array:
         return z * self._gate(z)
 
     def slope(self, z: Array, y: Array) -> Array:
         gate = self._gate(z)
-        return gate + z * (1 - gate * gate) * _sigmoid(z)
+        slope: Array = gate + z * (1 - gate * gate) * _sigmoid(z)
+        return slope
 
 
 def _sigmoid(z: Array) -> Array:
@@ -97,11 +105,13 @@ class Prelu(nnkit.Layer):
         return in_shape
 
     def forward(self, x: Array, training: bool) -> Array:
-        return np.maximum(x, 0) + self.params["leak"] * np.minimum(x, 0)
+        y: Array = np.maximum(x, 0) + self.params["leak"] * np.minimum(x, 0)
+        return y
 
     def backward(self, x: Array, y: Array, dy: Array) -> Array:
         self.grads["leak"][...] = (dy * np.minimum(x, 0)).reshape(-1, x.shape[-1]).sum(axis=0)
-        return dy + dy * (x <= 0) * (self.params["leak"] - 1)
+        dx: Array = dy + dy * (x <= 0) * (self.params["leak"] - 1)
+        return dx
 
 
 @nnkit.hookimpl

@@ -41,7 +41,8 @@ class Spirals(Generated):
     """Two spirals, wound twice round each other."""
 
     def curve(self, along: Array, side: Array) -> Array:
-        return (0.2 + 1.8 * along) * np.exp(1j * np.pi * (4 * along + side))
+        points: Array = (0.2 + 1.8 * along) * np.exp(1j * np.pi * (4 * along + side))
+        return points
 
 
 class Moons(Generated):

@@ -18,7 +18,7 @@ def picture_shape(in_shape: Shape, layer: Layer, least_side: int) -> tuple[int, 
 
 
 class Conv(Layer):
-    """A 2-D convolution: each patch of the picture, laid out as a row, times a matrix of filters."""
+    """A 2-D convolution: each patch of the picture, as a row, times a matrix of filters."""
 
     def __init__(
         self, filters: int = 16, size: int = 3, stride: int = 1, pad: int = 0, bias: bool = True

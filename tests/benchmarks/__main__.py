@@ -1,0 +1,47 @@
+"""Every figure in docs/performance.md, as Markdown.
+
+python tests/benchmarks [SECTION...]
+"""
+
+import contextlib
+import os
+import platform
+import sys
+import tempfile
+from importlib.metadata import version
+
+import commands
+import epochs
+import features
+import runs
+import tables
+
+SECTIONS = {
+    "runs": runs.whole_runs,
+    "accuracy": runs.accuracy,
+    "record": runs.record,
+    "epochs": epochs.batches,
+    "one-thread": epochs.one_thread,
+    "one-sample": epochs.one_sample,
+    "convolution": epochs.convolution,
+    "tables": tables.scores,
+    "loading": tables.loading,
+    "evolution": features.evolution,
+    "equal-time": features.equal_time,
+    "files": features.files,
+    "prediction": features.prediction,
+    "compare": features.compare,
+    "photos": features.photos,
+    "commands": commands.every_command,
+}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(SECTIONS):
+        sys.exit(f"No section {', '.join(unknown)}. Choose from: {', '.join(SECTIONS)}")
+    packages = ", ".join(
+        f"{name} {version(name)}" for name in ("numpy", "numba", "torch", "jax", "scikit-learn")
+    )
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {packages}")
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        for name in sys.argv[1:] or SECTIONS:
+            SECTIONS[name]()

@@ -1,0 +1,115 @@
+"""Whole runs in PyTorch and scikit-learn, each a process of its own that prints its test score.
+
+python peer_runs.py torch MNIST_FOLDER quick|accurate
+python peer_runs.py sklearn MNIST_FOLDER
+python peer_runs.py table TRAIN.csv TEST.csv
+"""
+
+import gzip
+import math
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+
+def mnist(folder):
+    def read(name, offset):
+        return np.frombuffer(
+            gzip.decompress(Path(folder, name).read_bytes()), np.uint8, offset=offset
+        )
+
+    for part in ("train", "t10k"):
+        yield read(f"{part}-images-idx3-ubyte.gz", 16).reshape(-1, 784).astype(np.float32) / 255
+        yield read(f"{part}-labels-idx1-ubyte.gz", 8).astype(np.int64)
+
+
+def distortions(count):
+    """A bank of pixel maps, as nnkit uses: far quicker than distorting each batch afresh."""
+    import torch
+    from torch.nn import functional
+
+    angle, zoom, shift = (size * (2 * torch.rand(count, 2) - 1) for size in (0.157, 0.09, 0.096))
+    cos, sin = angle[:, 0].cos(), angle[:, 0].sin()
+    turn = torch.stack([cos, -sin, sin, cos], 1).view(-1, 2, 2) * (1 + zoom[..., None])
+    grid = functional.affine_grid(torch.cat([turn, shift[..., None]], 2), (count, 1, 28, 28), False)
+    bends = functional.interpolate(torch.randn(count, 2, 5, 5), 28, mode="bicubic").permute(
+        0, 2, 3, 1
+    )
+    x, y = ((grid + 0.05 * bends) * 14 + 13.5).round().clamp(0, 27).long().unbind(-1)
+    return (28 * y + x).flatten(1)
+
+
+def torch(folder, preset):
+    import torch
+    from peers import torch_layers
+
+    x, y, test_x, test_y = map(torch.from_numpy, mnist(folder))
+    is_quick, mean = preset == "quick", x.mean(0)
+    net = torch.nn.Sequential(*torch_layers([784, 256, 128 if is_quick else 192, 10]))
+    if is_quick:
+        epochs, batch, span, optimizer = (
+            2,
+            128,
+            1,
+            torch.optim.SGD(net.parameters(), 0.35, 0.9, fused=True),
+        )
+    else:
+        epochs, batch, span, maps = 9, 256, 2, distortions(512)
+        optimizer = torch.optim.AdamW(
+            net.parameters(), 0.006, (0.9, 0.99), weight_decay=0.05, fused=True
+        )
+    total = epochs * math.ceil(len(x) / batch)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimizer, lambda i: min((i + 0.5) / 0.1, (total - i - 0.5) / 0.9) / total
+    )
+    for _ in range(epochs):
+        for index in torch.randperm(len(x)).split(batch):
+            rows = x.index_select(0, index)
+            if not is_quick and schedule.last_epoch < 0.9 * total:
+                groups = rows.view(-1, 16, 784)
+                rows = groups.gather(
+                    2, maps[torch.randint(512, (len(groups), 1))].expand_as(groups)
+                ).view(-1, 784)
+            optimizer.zero_grad(set_to_none=True)
+            torch.nn.functional.cross_entropy(
+                net(rows.sub_(mean).mul_(span)), y[index], label_smoothing=0.1
+            ).backward()
+            optimizer.step()
+            schedule.step()
+    with torch.inference_mode():
+        return (net((test_x - mean) * span).argmax(1) == test_y).float().mean().item()
+
+
+def sklearn(folder):
+    from sklearn.neural_network import MLPClassifier
+
+    x, y, *test = mnist(folder)
+    return MLPClassifier(random_state=0).fit(x, y).score(*test)
+
+
+def table(train, test):
+    """The last column is the target."""
+    import pandas as pd
+    from sklearn import compose, impute, neural_network, pipeline, preprocessing
+
+    train, test = (pd.read_csv(path) for path in (train, test))
+    prepare = compose.make_column_transformer(
+        (
+            pipeline.make_pipeline(impute.SimpleImputer(), preprocessing.StandardScaler()),
+            compose.make_column_selector(dtype_include="number"),
+        ),
+        remainder=preprocessing.OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+    )
+    is_number = train.iloc[:, -1].dtype == float
+    model = (neural_network.MLPRegressor if is_number else neural_network.MLPClassifier)(
+        random_state=0
+    )
+    with warnings.catch_warnings(action="ignore"):
+        fitted = pipeline.make_pipeline(prepare, model).fit(train.iloc[:, :-1], train.iloc[:, -1])
+    return fitted.score(test.iloc[:, :-1], test.iloc[:, -1])
+
+
+if __name__ == "__main__":
+    print({"torch": torch, "sklearn": sklearn, "table": table}[sys.argv[1]](*sys.argv[2:]))

@@ -1,0 +1,124 @@
+"""Whole runs on MNIST: process times, memory and accuracy."""
+
+import json
+import statistics
+import sys
+from functools import partial
+from pathlib import Path
+
+from measuring import (
+    FASHION,
+    HERE,
+    NNKIT,
+    data,
+    median,
+    peak,
+    process,
+    race,
+    row,
+    seconds,
+    speedup,
+    table,
+)
+
+import nnkit
+import nnkit_builtins
+
+MNIST = Path(nnkit_builtins.__file__).parent / "datasets" / "mnist_files"
+PEER = [sys.executable, HERE / "peer_runs.py"]
+CONVOLUTION = "conv:16,size=5 maxpool relu conv:32,size=5 maxpool relu dense:128 relu"
+
+
+def whole_runs():
+    commands = {
+        "defaults": [*NNKIT, "run", "mnist"],
+        "sigmoid": [*NNKIT, "run", "mnist", "--activation", "sigmoid"],
+        "tanh": [*NNKIT, "run", "mnist", "--activation", "tanh"],
+        "step": [*NNKIT, "run", "mnist", "--activation", "step"],
+        "quick": [*NNKIT, "run", "mnist", "--preset", "quick"],
+        "accurate, NumPy": [*NNKIT, "run", "mnist", "--preset", "accurate", "--engine", "numpy"],
+        "accurate, numba": [*NNKIT, "run", "mnist", "--preset", "accurate"],
+        "PyTorch quick": [*PEER, "torch", MNIST, "quick"],
+        "PyTorch accurate": [*PEER, "torch", MNIST, "accurate"],
+        "scikit-learn": [*PEER, "sklearn", MNIST],
+    }
+    process(*commands["accurate, numba"])  # compiles, if that has not been done
+    peaks = {}
+
+    def run(name):
+        peaks[name] = peak(*commands[name])[1]
+
+    times = race({name: partial(run, name) for name in commands}, 3, warm=False)
+    table(
+        "Whole processes",
+        "run",
+        "seconds",
+        "peak MiB",
+        "share of scikit-learn's time",
+        "of PyTorch's",
+    )
+    for name in commands:
+        peer = f"PyTorch {name.split(',')[0]}"
+        row(
+            name,
+            median(times, name),
+            round(peaks[name]),
+            1 / speedup(times, name, "scikit-learn"),
+            1 / speedup(times, name, peer) if peer in times else "",
+        )
+    script = Path(sys.executable).with_name("nnkit")
+    times = race(
+        {
+            "help": partial(process, script, "--help"),
+            "numpy": partial(process, sys.executable, "-c", "import numpy"),
+        },
+        15,
+    )
+    print(
+        f"\n`nnkit --help` takes {median(times, 'help'):.2f} s, "
+        f"{1 / speedup(times, 'help', 'numpy'):.2f} times `import numpy`."
+    )
+
+
+def accuracy():
+    table("Test accuracy in %, seeds 0 to 2", "run", "mean", "each")
+    activations = [
+        "relu",
+        "sigmoid",
+        "tanh",
+        "step",
+        "leaky-relu",
+        "elu",
+        "gelu",
+        "silu",
+        "mish",
+        "prelu",
+    ]
+    cases = [("mnist", {"activation": name}) for name in activations]
+    cases += [("mnist", {"preset": name}) for name in ("quick", "accurate", "classic", "textbook")]
+    cases += [("mnist", {"preset": "classic", "hidden": size}) for size in (30, 100)]
+    cases += [
+        (FASHION, {}),
+        ("mnist", {"layers": CONVOLUTION, "epochs": 2, "batch_size": 64, "lr": 0.003}),
+    ]
+    for name, options in cases:
+        scores = [
+            100 * nnkit.train(data(name), seed=seed, **options).score.accuracy for seed in range(3)
+        ]
+        flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in options.items())
+        row(
+            f"`{flags}`" if flags else "Fashion-MNIST as an IDX folder",
+            f"{statistics.mean(scores):.2f}",
+            ", ".join(f"{s:.2f}" for s in scores),
+        )
+
+
+def record():
+    table("`--preset record`", "seed", "test accuracy in %", "whole process, seconds")
+    for seed in range(3):
+        printed = []
+        command = [*NNKIT, "run", "mnist", "--preset", "record", "--json", "--seed", seed]
+        elapsed = seconds(
+            lambda printed=printed, command=command: printed.append(process(*command))
+        )
+        row(seed, f"{100 * json.loads(printed[0])['accuracy']:.2f}", elapsed)
