@@ -214,6 +214,10 @@ class Model:
             return chunks[0]
         return np.concatenate(chunks or [np.empty((0, *self.network.shapes[-1]), np.float32)])
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # By way of the record, since a plugin file's classes cannot be pickled by name.
+        return from_record, (self.record(), self.registry)
+
     def __repr__(self) -> str:
         classes = self.schema.classes
         return f"Model({self.network}, {f'{len(classes)} classes' if classes else 'regression'})"

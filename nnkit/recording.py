@@ -166,7 +166,8 @@ def _call(name: str, /, *arguments: Any, **options: Any) -> Tracer:
 
 def _clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     for name, bound in ("maximum", a_min), ("maximum", min), ("minimum", a_max), ("minimum", max):
-        x = x if bound is None else _call(name, x, bound)
+        is_open = bound is None or (name == "minimum" and bound is np.inf)
+        x = x if is_open else _call(name, x, bound)
     return x
 
 

@@ -86,7 +86,7 @@ def _changes(model: Model, key: str, value: Any) -> bool:
         new += _specs(changed, math.prod(network.in_shape), network.shapes[-1][0], registry)
         return new != [part.spec for part in (*model.transforms, *network.parts)]
     if not model.checkpoint:
-        return group == "columns" or key in ("holdout", "split_seed", "handwriting")
+        return group == "columns" or key in ("holdout", "split_seed", "handwriting", "missing")
     if key in ("loss", "optimizer"):
         return bool(
             registry.make(key, value).spec != registry.make(key, getattr(model.settings, key)).spec

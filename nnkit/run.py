@@ -242,5 +242,6 @@ def _inherited(model: Model) -> Source:
             key for key in values if FIELDS[key].metadata["group"] in ("reading", "evolution")
         ]
         for key in [*reading, "engine", *([] if values["epochs"] else ["epochs"])]:
-            del values[key]
+            if key != "missing":
+                del values[key]
     return Source(values)

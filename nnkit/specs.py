@@ -62,6 +62,8 @@ def normal_key(key: str) -> str:
 
 def spell(value: object) -> str:
     """A value as a person would type it."""
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 

@@ -19,5 +19,7 @@ ENCODINGS = (
 def encoding_of(content: bytes) -> str:
     import chardet
 
-    found = chardet.detect(content, max_bytes=max(len(content), 1), include_encodings=ENCODINGS)
+    # The first accent may come on the last line.
+    length = 10_000 if content.isascii() else len(content)
+    found = chardet.detect(content, max_bytes=length, include_encodings=ENCODINGS)
     return found["encoding"] or "utf-8"

@@ -84,6 +84,7 @@ class Training:
             self._end_epoch()
         self.running = False
         self._keep_best()
+        self._require_usable()
 
     def _span(self, order: Array) -> None:
         started, job, tally = time.perf_counter(), self.job, self.tally
@@ -108,10 +109,19 @@ class Training:
         if not np.isfinite(self.job.network.params).all():
             raise self._diverged(self.job.step)
 
+    def _require_usable(self) -> None:
+        """The last step has no later one to show that it left weights too large to compute with."""
+        span = self.feed.draw(64)
+        with np.errstate(all="ignore"):
+            losses = self.job.loss.value(self.job.network.forward(span.inputs)[-1], span.targets)
+        if not np.isfinite(losses).all():
+            raise self._diverged(self.job.step)
+
     def _diverged(self, step: int) -> Diverged:
+        epoch = math.ceil(step / self.steps_per_epoch)
         return Diverged(
-            f"Training diverged: the loss stopped being finite in epoch {self.tally.epochs + 1}, "
-            f"at step {step:,}. Nothing was saved. "
+            f"Training diverged: the loss stopped being finite in epoch {epoch}, "
+            f"at step {step:,}. No model was saved. "
             f"Try a lower rate, such as --lr {(self.settings.lr or 0) / 10:.3g}."
         )
 
@@ -129,7 +139,10 @@ class Training:
         }
         tally.epochs, tally.epoch_loss, tally.epoch_seconds = tally.epochs + 1, 0.0, 0.0
         if self.validate:
-            score = self._validate(self.validate)
+            with np.errstate(all="ignore"):
+                score = self._validate(self.validate)
+            if not math.isfinite(score.loss):
+                raise self._diverged(self.job.step)
             figure = "accuracy" if score.classes else "r2"
             entry |= {"validation_loss": score.loss, f"validation_{figure}": getattr(score, figure)}
         self.model.history.append(entry)

@@ -40,7 +40,7 @@ def _in_a_folder_with_spaces_and_accents(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def cli(capsys):
+def cli(capfd):
     """Runs the command line in this process. Words are split at spaces; lists and paths are not."""
 
     def run(*parts):
@@ -49,10 +49,10 @@ def cli(capsys):
             for p in parts
             for w in (p.split() if isinstance(p, str) else p if isinstance(p, list) else [str(p)])
         ]
-        capsys.readouterr()
+        capfd.readouterr()
         with pytest.raises(SystemExit) as ended:
             main(words)
-        return Outcome(ended.value.code or 0, *capsys.readouterr())
+        return Outcome(ended.value.code or 0, *capfd.readouterr())
 
     return run
 

@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 
 import typer
 
@@ -42,7 +43,9 @@ def main(arguments: list[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):  # a console that lacks a character must not crash
             stream.reconfigure(errors="backslashreplace")
     try:
-        app(arguments, prog_name="nnkit")
+        # With --json, even what a plugin prints must stay off standard output.
+        with redirect_stdout(sys.stderr if "--json" in (arguments or sys.argv) else sys.stdout):
+            app(arguments, prog_name="nnkit")
     except Exception as error:
         message = _explain(error)
         if message is None or os.environ.get("NNKIT_TRACEBACK"):

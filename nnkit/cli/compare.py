@@ -57,7 +57,7 @@ def compare(
             watcher=bar,
             **options,
         )
-    screen = Screen(errors=json)
+    screen = Screen()
     _show_ranking(screen, result, seeds)
     best = [
         (i, trial.curve) for i, trial in enumerate(result.trials[:MOST_CURVES], 1) if trial.curve

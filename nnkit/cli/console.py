@@ -90,7 +90,7 @@ def complain(text: str) -> None:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value))
+    print(json.dumps(value), file=sys.__stdout__, flush=True)
 
 
 class Bar(Watcher):

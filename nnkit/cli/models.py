@@ -45,7 +45,7 @@ def evaluate(
     if plot:
         plots.check_destination(plot, force)
     score = load(model, registry_for(plugin)).evaluate(dataset, **single(flags))
-    screen, shown = Screen(errors=json), list[views.View]()
+    screen, shown = Screen(), list[views.View]()
     screen.notes(score.notes)
     if score.classes:
         shown.append(views.confusion(score))
@@ -166,9 +166,12 @@ def _caption(screen: Screen, model: Model, result: Predictions, row: int) -> str
 def export(
     model: ModelArgument,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Its extension names the format.")],
+    json: Json = False,
     force: Force = False,
     plugin: Plugins = None,
 ) -> None:
     """Write a model as .json, .ini, .npz, .onnx or a C header (.h)."""
     load(model, registry_for(plugin)).save(file, force)
     Screen().verbatim(f"Wrote {file}")
+    if json:
+        print_json({"file": str(file)})

@@ -26,7 +26,7 @@ def plugins(
     plugin: Plugins = None,
 ) -> None:
     """List every plugin with its options and provider, or show one."""
-    registry, screen = registry_for(plugin), Screen(errors=json)
+    registry, screen = registry_for(plugin), Screen()
     entries = [entry for kind in KINDS for entry in registry.of_kind(kind)]
     shown: list[views.View] = []
     if name is not None:
@@ -110,7 +110,7 @@ def check(
     """Test a plugin: gradients, types, extremes, saving."""
     from nnkit import testing
 
-    results, screen = testing.check(what, plugin, sample), Screen(errors=json)
+    results, screen = testing.check(what, plugin, sample), Screen()
     styles = {"ok": "green", "skipped": "yellow", "failed": "red"}
     for (kind, spec), own in itertools.groupby(results, lambda result: result[:2]):
         screen.line(f"{kind} {spec}", "bold")
@@ -136,7 +136,7 @@ def new_plugin(
 ) -> None:
     """Write a plugin package that installs and passes its tests."""
     folder = scaffold.new_plugin(name, kind.lower(), registry=registry_for(plugin))
-    Screen(errors=json).verbatim(
+    Screen().verbatim(
         f"Wrote {folder}. "
         f"Next:\n  pip install -e ./{folder} pytest\n  pytest {folder}\n  nnkit plugins"
     )

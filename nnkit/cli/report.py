@@ -14,9 +14,8 @@ MOST_CLASS_ROWS = 30
 def describe_data(schema: Schema) -> str:
     shape = schema.image_shape
     inputs = f"{'x'.join(map(str, shape))} pictures" if shape else f"{schema.width:,} inputs"
-    return (
-        f"{inputs}, {f'{len(schema.classes)} classes' if schema.classes else 'a number to predict'}"
-    )
+    outputs = f"{len(schema.classes)} classes" if schema.classes else "a number"
+    return f"{inputs}, {f'target {schema.target}: ' if schema.target else ''}{outputs}"
 
 
 def describe_training(model: Model) -> list[tuple[str, str]]:

@@ -38,7 +38,7 @@ def show(
     """Look at a data set or a model, or follow a sample through a model."""
     if plot:
         plots.check_destination(plot, force)
-    registry, screen = registry_for(plugin), Screen(errors=json)
+    registry, screen = registry_for(plugin), Screen()
     if sample is not None:
         model = load(what, registry)
         summary, shown = _journey(
@@ -124,7 +124,6 @@ def _model(screen: Screen, model: Model) -> tuple[Any, list[views.View]]:
     facts += (
         [("Columns", listing(schema.columns))] if schema.columns and not schema.image_shape else []
     )
-    facts += [("Target", schema.target)] if schema.target else []
     facts += (
         [("State", f"an unfinished run, at step {model.checkpoint['step']:,}")]
         if model.checkpoint

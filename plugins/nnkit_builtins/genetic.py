@@ -52,6 +52,7 @@ class Genetic(Search):
             candidates = self._children(self.state["ranked"], rng, progress)
         else:
             candidates = self._founders(network.params, rng)
+        self.state["age"] = self.state.get("age", 0) + 1
         span = draw(self.rows)
         # The best so far always competes, so that it is only ever replaced by a better one.
         entrants = candidates if self.elitism else np.vstack([network.params, candidates])
@@ -95,7 +96,8 @@ class Genetic(Search):
         children += inherited
         places = rng.integers(size, size=(count, max(2, round(size * MUTATED_SHARE))))
         noise = rng.standard_normal(places.shape, np.float32) * self.scales[places]
-        noise *= self.mutation * (1 - 0.9 * progress)
+        # Weights that hardly matter drift with every mutation, so a long run needs gentler ones.
+        noise *= self.mutation * (1 - 0.95 * progress) / (1 + self.state["age"] / 50) ** 0.5
         children.ravel()[places + size * np.arange(count)[:, None]] += noise
         return population
 

@@ -19,8 +19,6 @@ sys.path.append(str(HERE.parent))
 
 def evolution():
     import pygad
-    import pygad.gann
-    import pygad.nn
     from sklearn.datasets import load_digits
 
     x, y = load_digits(return_X_y=True)
@@ -32,32 +30,37 @@ def evolution():
         accuracy["own"] = (model.predict(x) == y).mean()
 
     def peer():
-        """As in PyGAD's own tutorial for networks."""
-        nets = pygad.gann.GANN(
-            50, 64, 10, [32], hidden_activations="relu", output_activation="softmax"
-        )
+        """With the network in NumPy, which is several times as fast as pygad.nn."""
 
-        def fitness(ga, solution, index):
-            return np.mean(np.array(pygad.nn.predict(nets.population_networks[index], x)) == y)
+        def outputs(genes):
+            w1, b1, w2, b2 = np.split(genes, [2048, 2080, 2400])
+            return np.maximum(x @ w1.reshape(64, 32) + b1, 0) @ w2.reshape(32, 10) + b2
 
-        def update(ga):
-            nets.update_population_trained_weights(
-                pygad.gann.population_as_matrices(nets.population_networks, ga.population)
+        def fitness(ga, genes, index):
+            scores = outputs(genes)
+            return float(
+                (scores[np.arange(len(y)), y] - np.logaddexp.reduce(scores, axis=1)).mean()
             )
 
-        start = pygad.gann.population_as_vectors(nets.population_networks)
         ga = pygad.GA(
             num_generations=50,
+            sol_per_pop=50,
             num_parents_mating=10,
+            num_genes=2410,
             fitness_func=fitness,
-            initial_population=start,
+            init_range_low=-0.2,
+            init_range_high=0.2,
+            random_mutation_min_val=-0.2,
+            random_mutation_max_val=0.2,
+            crossover_type="uniform",
             mutation_percent_genes=5,
-            on_generation=update,
             random_seed=0,
             suppress_warnings=True,
         )
         ga.run()
-        accuracy["peer"] = max(ga.best_solutions_fitness)
+        accuracy["peer"] = (
+            outputs(ga.best_solution(ga.last_generation_fitness)[0]).argmax(axis=1) == y
+        ).mean()
 
     times = race({"own": own, "peer": peer}, 3, warm=False)
     table(

@@ -155,7 +155,7 @@ def test_looking_inside(cli, digit_model, table):
     ):
         assert words in text
     assert "Answer: 2 (the truth is 2)" in cli("show", digit_model, "mnist --index 1").text
-    assert "scale=1.0 softsign.py" in cli("plugins --plugin", SOFTSIGN).text
+    assert "scale=1 softsign.py" in cli("plugins --plugin", SOFTSIGN).text
     assert "stand-in slope" in cli("plugins step").text
 
 

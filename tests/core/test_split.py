@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import blobs
+from helpers import blobs, write_table
 
 import nnkit
 from nnkit.run import Run
@@ -56,3 +56,12 @@ def test_preparation_is_fitted_on_training_rows_alone():
     np.testing.assert_allclose(
         run.model.transforms[0].state["mean"], run.data.x[run.index].mean(axis=0), atol=1e-5
     )
+
+
+def test_a_tables_rows_are_held_out_alike_as_arrays():
+    x, y = blobs()
+    file = write_table(
+        "t.csv", [[*"abcde", "label"], *([*row, k] for row, k in zip(x, y, strict=True))]
+    )
+    model = nnkit.train(file, epochs=1)
+    assert np.array_equal(nnkit.train((x, y), from_=model).score.rows, model.score.rows)

@@ -70,6 +70,16 @@ def from_arrays(
         if like:
             classes = like.classes is not None
         data.y, data.classes = targets_of(y, classes, data.notes, bool(shape))
+    if like and "hash_order" in like.details and not like.encoding:
+        from nnkit_builtins.tables.assembling import identity_of
+
+        # The rows must be held out as they were when they came from a table.
+        data.identity = identity_of(replace(data, x=x.reshape(len(x), -1)))
+        data.identity = (
+            data.identity[:, like.details["hash_order"]]
+            if data.identity.shape[1] == like.width
+            else None
+        )
     data.suggested = recipes.suggest(data)
     return data
 

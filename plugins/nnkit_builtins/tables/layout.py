@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from nnkit import NnkitError
+from nnkit.errors import counted
 from nnkit_builtins.tables.cells import MISSING, THOUSANDS, is_value, name_key, tidy
 
 Rows = list[list[str]]
+MOST_COLUMNS = 20_000
 SPACE = " "
 SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", SPACE: "spaces"}
 
@@ -88,6 +90,8 @@ def find_layout(
     rows: Rows, has_header: bool | None, skip_rows: int | None, names: Collection[str]
 ) -> Layout:
     """Where the table starts. `names` are column names that a header is expected to hold."""
+    if max(map(len, rows), default=0) > MOST_COLUMNS:
+        raise NnkitError(f"it has more columns than the limit of {MOST_COLUMNS:,}.")
     filled = [
         (i, row) for i, row in enumerate(rows) if i >= (skip_rows or 0) and any(map(str.strip, row))
     ]
@@ -158,3 +162,12 @@ def _is_header(row: list[str], rest: Rows, numeric: list[int]) -> bool:
         for i, cell in enumerate(cells)
     )
     return bool(rest) and repeated < len(cells) / 2
+
+
+def told(facts: list[str], rows: Rows, layout: Layout) -> str:
+    """The note that says how a table was read."""
+    above = rows[: layout.first_row - bool(layout.header)]
+    facts.append("a header" if layout.header else "no header")
+    if any(cell.strip() for row in above for cell in row):
+        facts.append(f"{counted(len(above), 'line')} above it skipped")
+    return f"Read with {', '.join(facts)}."

@@ -31,8 +31,11 @@ class Table:
         self.missing: list[str] = []  # the user's own codes for a gap
         self.has_header = header is not None
         padded = [*(header or []), *[""] * frame.shape[1]][: frame.shape[1]]
-        filled: Array = frame.notna().to_numpy()
-        self.frame = frame if keep_empty_rows else self._without_empty_rows(frame, filled)
+        has_no_gaps = all(dtype == np.uint8 for dtype in set(frame.dtypes))
+        filled: Array = frame[: 1 if has_no_gaps else None].notna().to_numpy()
+        self.frame = (
+            frame if keep_empty_rows or has_no_gaps else self._without_empty_rows(frame, filled)
+        )
         # A column with neither a name nor a value at the right is only a trailing separator.
         count = max(
             (i + 1 for i, used in enumerate(np.asarray(filled.any(axis=0))) if used or padded[i]),
@@ -108,7 +111,10 @@ class Table:
 
     def matrix(self, places: Sequence[int]) -> Array:
         """Numeric columns side by side, with NaN for gaps, in the type that they are stored in."""
-        part = self.frame.iloc[:, list(places)]
+        in_a_row = list(places) == list(
+            range(places[0], places[-1] + 1)
+        )  # then pandas copies nothing
+        part = self.frame.iloc[:, slice(places[0], places[-1] + 1) if in_a_row else list(places)]
         if not self.missing and all(
             dtype.kind in "uif" and isinstance(dtype, np.dtype) for dtype in part.dtypes
         ):

@@ -73,8 +73,12 @@ class Conv(Layer):
         if not self.needs_dx:
             return None
         (height, width, channels), (rows, columns, _) = self.in_shape, self.out_shape
-        dx = np.zeros((len(x), height + 2 * self.pad, width + 2 * self.pad, channels), dy.dtype)
+        # With the batch inside each pixel, every sum below runs over long, unbroken arrays.
+        by_pixel = dy.transpose(1, 2, 0, 3).reshape(-1, self.filters)
+        filters, pad = np.ascontiguousarray(self.params["W"].swapaxes(2, 3)), self.pad
+        dx = np.zeros((height + 2 * pad, width + 2 * pad, len(x), channels), dy.dtype)
         for i, j in np.ndindex(self.size, self.size):
-            reached = dx[:, i :: self.stride, j :: self.stride][:, :rows, :columns]
-            reached += (flat @ self.params["W"][i, j].T).reshape(reached.shape)
-        return dx[:, self.pad : self.pad + height, self.pad : self.pad + width].reshape(x.shape)
+            reached = dx[i :: self.stride, j :: self.stride][:rows, :columns]
+            reached += (by_pixel @ filters[i, j]).reshape(reached.shape)
+        inside = dx[pad : pad + height, pad : pad + width]
+        return np.ascontiguousarray(inside.transpose(2, 0, 1, 3)).reshape(x.shape)
