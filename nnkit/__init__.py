@@ -1,73 +1,20 @@
 """nnkit: small neural networks on plain NumPy arrays, where everything is a plugin."""
 
+import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
-from nnkit.checkpoints import Interrupted
-from nnkit.data import Data, Dataset, Schema
-from nnkit.engine import Engine, Job, Search, Span
-from nnkit.errors import Diverged, NnkitError
-from nnkit.hooks import hookimpl
-from nnkit.model import Model, load
-from nnkit.parts import (
-    Activation,
-    Array,
-    Augmentation,
-    Format,
-    Layer,
-    Loss,
-    Optimizer,
-    Part,
-    Record,
-    Shape,
-    Transform,
-)
-from nnkit.registry import Registry
-from nnkit.run import train
-from nnkit.scores import Score
-from nnkit.settings import Settings
-from nnkit.textbook import Network
-from nnkit.watcher import Watcher
-
 if TYPE_CHECKING:
-    from nnkit.comparison import Comparison
+    from nnkit.api import *  # noqa: F403
+else:
+    # The names in api.py load on first use, so that `nnkit --help` does not wait for NumPy.
+    def __getattr__(name: str) -> Any:
+        if name.isidentifier() and name[0] != "_" and importlib.util.find_spec(f"nnkit.{name}"):
+            return importlib.import_module(f"nnkit.{name}")
+        if name not in (api := importlib.import_module("nnkit.api")).__all__ and name != "__all__":
+            raise AttributeError(f"module 'nnkit' has no attribute '{name}'")
+        globals()[name] = getattr(api, name)
+        return globals()[name]
 
-__all__ = [
-    "Activation",
-    "Array",
-    "Augmentation",
-    "Data",
-    "Dataset",
-    "Diverged",
-    "Engine",
-    "Format",
-    "Interrupted",
-    "Job",
-    "Layer",
-    "Loss",
-    "Model",
-    "Network",
-    "NnkitError",
-    "Optimizer",
-    "Part",
-    "Record",
-    "Registry",
-    "Schema",
-    "Score",
-    "Search",
-    "Settings",
-    "Shape",
-    "Span",
-    "Transform",
-    "Watcher",
-    "compare",
-    "hookimpl",
-    "load",
-    "train",
-]
-
-
-def compare(dataset: Any, **options: Any) -> "Comparison":
-    """Rank every combination of the options given as lists; see `nnkit.comparison.compare`."""
-    from nnkit import comparison  # its worker pool is slow to import
-
-    return comparison.compare(dataset, **options)
+    def __dir__() -> list[str]:
+        return __getattr__("__all__")

@@ -93,7 +93,7 @@ _FORMULA = re.compile(r"\s*(=|[-+@](?![\d.]*([eE][-+]?\d+)?$))")
 
 def _inert(cell: Any) -> Any:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    if not isinstance(cell, str):
+    if not isinstance(cell, str) or cell.isalnum():
         return cell
     cell = cell.replace("\r", "\n")  # which csv would leave unquoted
     return f"'{cell}" if _FORMULA.match(cell) else cell

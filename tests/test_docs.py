@@ -9,7 +9,7 @@ import typer
 from helpers import ROOT
 
 import nnkit
-from nnkit.cli import app
+from nnkit.cli import COMMANDS, make_app
 from nnkit.config import presets, read_config
 from nnkit.hooks import Hooks
 from nnkit.specs import options_of
@@ -46,7 +46,7 @@ def test_the_commands_and_code_run(page, cli, capfd):
 
 def test_the_reference_names_every_command_and_flag():
     wanted = []
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in typer.main.get_command(make_app(COMMANDS)).commands.items():
         wanted.append(f"## nnkit {name}")
         flags = (
             flag for option in command.params for flag in (*option.opts, *option.secondary_opts)

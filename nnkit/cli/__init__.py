@@ -2,50 +2,60 @@
 
 import io
 import os
+import pkgutil
 import sys
-from collections.abc import Callable
+from collections.abc import Collection
 from contextlib import redirect_stdout
 
 import typer
 
-from nnkit.cli import compare, draw, models, plugins, run, show
 from nnkit.cli.console import complain
 from nnkit.errors import NnkitError
 from nnkit.loading import blame
 
-app = typer.Typer(
-    help="Small neural networks on plain NumPy. Start with: nnkit run mnist",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,  # plain help starts in half the time
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-COMMANDS: dict[str, Callable[..., None]] = {
-    "run": run.run,
-    "eval": models.evaluate,
-    "predict": models.predict,
-    "show": show.show,
-    "draw": draw.draw,
-    "compare": compare.compare,
-    "export": models.export,
-    "presets": plugins.presets,
-    "plugins": plugins.plugins,
-    "check": plugins.check,
-    "new-plugin": plugins.new_plugin,
+COMMANDS = {
+    "run": ("run.run", "Train a network and score it on test rows."),
+    "eval": ("models.evaluate", "Score a model, with its confusion matrix and worst mistakes."),
+    "predict": ("models.predict", "Answer rows or pictures: a table, or CSV in a pipe."),
+    "show": ("show.show", "Look at a data set, a model, or a sample inside a model."),
+    "draw": ("draw.draw", "Draw in the browser, and watch the model answer."),
+    "compare": ("compare.compare", "Rank every combination of the flags that are repeated."),
+    "export": ("models.export", "Write a model as .json, .ini, .npz, .onnx or a C header (.h)."),
+    "presets": ("plugins.presets", "List the presets, or print one to start a config file from."),
+    "plugins": ("plugins.plugins", "List every plugin with its options and provider, or show one."),
+    "check": ("plugins.check", "Test a plugin: gradients, types, extremes, saving."),
+    "new-plugin": (
+        "plugins.new_plugin",
+        "Write a plugin package that installs and passes its tests.",
+    ),
 }
-for name, function in COMMANDS.items():
-    app.command(name)(function)
 
 
-def main(arguments: list[str] | None = None) -> None:
+def make_app(wanted: Collection[str]) -> typer.Typer:
+    """Only the wanted commands are imported. The others are there to be listed in the help."""
+    app = typer.Typer(
+        help="Small neural networks on plain NumPy. Start with: nnkit run mnist",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # plain help starts in half the time
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name, (place, summary) in COMMANDS.items():
+        function = pkgutil.resolve_name(f"nnkit.cli.{place}") if name in wanted else lambda: None
+        app.command(name, help=summary)(function)
+    return app
+
+
+def main(given: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if given is None else given
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a console that lacks a character must not crash
             stream.reconfigure(errors="backslashreplace")
     try:
         # With --json, even what a plugin prints must stay off standard output.
-        with redirect_stdout(sys.stderr if "--json" in (arguments or sys.argv) else sys.stdout):
-            app(arguments, prog_name="nnkit")
+        with redirect_stdout(sys.stderr if "--json" in arguments else sys.stdout):
+            make_app(arguments)(given, prog_name="nnkit")
     except Exception as error:
         message = _explain(error)
         if message is None or os.environ.get("NNKIT_TRACEBACK"):

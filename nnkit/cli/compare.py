@@ -1,21 +1,18 @@
 """nnkit compare."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import numpy as np
 import typer
 
-from nnkit import plots
+from nnkit import comparison, plots
 from nnkit.cli import art
 from nnkit.cli.console import Bar, Screen, print_json
 from nnkit.cli.options import DatasetArgument, Json, Plot, choices_of, with_settings
 from nnkit.errors import NnkitError, counted, listing
 from nnkit.settings import flag
 from nnkit.views import Curves
-
-if TYPE_CHECKING:
-    from nnkit.comparison import Comparison
 
 MOST_CURVES = 6
 
@@ -39,9 +36,6 @@ def compare(
     plot: Plot = None,
     **flags: Any,
 ) -> None:
-    """Rank every combination of the flags that are repeated."""
-    from nnkit import comparison
-
     if plot:
         plots.check_destination(plot, bool(flags["force"]))
     options = {
@@ -74,7 +68,7 @@ def compare(
         raise NnkitError("Every combination failed.")
 
 
-def _show_ranking(screen: Screen, result: "Comparison", seeds: int) -> None:
+def _show_ranking(screen: Screen, result: comparison.Comparison, seeds: int) -> None:
     def spelt(score: float | None) -> str:
         return (
             ""

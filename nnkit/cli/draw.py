@@ -1,6 +1,8 @@
 """nnkit draw."""
 
 import sys
+import threading
+import webbrowser
 from contextlib import suppress
 from typing import Annotated
 
@@ -8,6 +10,7 @@ import typer
 
 from nnkit.cli.console import Screen
 from nnkit.cli.options import ModelArgument, Plugins, registry_for
+from nnkit.drawing import DrawingServer
 from nnkit.model import load
 
 
@@ -21,12 +24,6 @@ def draw(
     ] = None,
     plugin: Plugins = None,
 ) -> None:
-    """Draw in the browser, and watch the model answer."""
-    import threading
-    import webbrowser
-
-    from nnkit.drawing import DrawingServer
-
     with (
         DrawingServer(load(model, registry_for(plugin)), port, handwriting) as server,
         suppress(KeyboardInterrupt),

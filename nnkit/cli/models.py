@@ -41,7 +41,6 @@ def evaluate(
     plugin: Plugins = None,
     **flags: Any,
 ) -> None:
-    """Score a model, with its confusion matrix and worst mistakes."""
     if plot:
         plots.check_destination(plot, force)
     score = load(model, registry_for(plugin)).evaluate(dataset, **single(flags))
@@ -106,7 +105,6 @@ def predict(
     plugin: Plugins = None,
     **flags: Any,
 ) -> None:
-    """Answer rows or pictures: a table in a terminal, CSV in a pipe."""
     if output:
         storage.require_new(output, force)
     loaded, results = load(model, registry_for(plugin)), list[Predictions]()
@@ -170,7 +168,6 @@ def export(
     force: Force = False,
     plugin: Plugins = None,
 ) -> None:
-    """Write a model as .json, .ini, .npz, .onnx or a C header (.h)."""
     load(model, registry_for(plugin)).save(file, force)
     Screen().verbatim(f"Wrote {file}")
     if json:

@@ -25,7 +25,6 @@ def plugins(
     force: Force = False,
     plugin: Plugins = None,
 ) -> None:
-    """List every plugin with its options and provider, or show one."""
     registry, screen = registry_for(plugin), Screen()
     entries = [entry for kind in KINDS for entry in registry.of_kind(kind)]
     shown: list[views.View] = []
@@ -86,7 +85,6 @@ def presets(
     json: Json = False,
     plugin: Plugins = None,
 ) -> None:
-    """List the presets, or print one to start a config file from."""
     registry_for(plugin)
     texts = {key: path.read_text("utf-8") for key, path in config.presets().items()}
     if json:
@@ -107,7 +105,6 @@ def check(
     json: Json = False,
     plugin: Plugins = None,
 ) -> None:
-    """Test a plugin: gradients, types, extremes, saving."""
     from nnkit import testing
 
     results, screen = testing.check(what, plugin, sample), Screen()
@@ -134,7 +131,6 @@ def new_plugin(
     json: Json = False,
     plugin: Plugins = None,
 ) -> None:
-    """Write a plugin package that installs and passes its tests."""
     folder = scaffold.new_plugin(name, kind.lower(), registry=registry_for(plugin))
     Screen().verbatim(
         f"Wrote {folder}. "

@@ -22,7 +22,6 @@ MOST_GENERATION_LINES = 10
 
 @with_settings()
 def run(dataset: DatasetArgument, json: Json = False, **flags: Any) -> None:
-    """Train a network and score it on test rows."""
     options, screen = single(flags), Screen()
     try:
         with Narrator(screen) as narrator:

@@ -35,7 +35,6 @@ def show(
     plugin: Plugins = None,
     **flags: Any,
 ) -> None:
-    """Look at a data set or a model, or follow a sample through a model."""
     if plot:
         plots.check_destination(plot, force)
     registry, screen = registry_for(plugin), Screen()

@@ -14,7 +14,7 @@ from nnkit.drawing import SIDE, DrawingServer
 from nnkit.scaffold import new_plugin
 from nnkit.sources import load_data
 
-SIZES = (100, 100_000, 1_000_000)
+SIZES = (100, 50_000, 500_000)
 
 
 def write_table(rows):

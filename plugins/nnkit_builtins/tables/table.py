@@ -220,6 +220,8 @@ class Column:
         return pd.Categorical.from_codes(codes, pd.Index(keys, dtype=object))
 
     def ids(self) -> list[str]:
+        if self.series.dtype.kind in "ui":
+            return list(map(str, self.series.tolist()))
         spelt = np.array([*map(cells.spelling, self._distinct[1]), ""], object)
         return list(spelt[self.codes])
 

@@ -23,25 +23,33 @@ class MaxPool(Layer):
         return self.out_shape
 
     def _squares(self, x: Array) -> Array:
-        """A view with each square's row and column as the first two axes."""
+        """A view with each square's row and column as the first two axes.
+
+        A pixel's channels count as one item here, which NumPy copies far quicker than many.
+        """
         (rows, columns, channels), size = self.out_shape, self.size
-        whole = x.reshape(len(x), *self.in_shape)[:, : rows * size, : columns * size]
-        return whole.reshape(len(x), rows, size, columns, size, channels).transpose(
-            2, 4, 0, 1, 3, 5
-        )
+        pixels = x.reshape(len(x), *self.in_shape).view((np.void, channels * x.itemsize))
+        whole = pixels[:, : rows * size, : columns * size]
+        return whole.reshape(len(x), rows, size, columns, size, 1).transpose(2, 4, 0, 1, 3, 5)
 
     def forward(self, x: Array, training: bool) -> Array:
         # One gathering copy, after which every operation runs over long, unbroken arrays.
-        corners = self._squares(x).reshape(-1, len(x), *self.out_shape)
+        gathered = self._squares(np.ascontiguousarray(x)).copy()
+        corners = gathered.view(x.dtype).reshape(-1, len(x), *self.out_shape)
         if training:
             self.corners = corners
         y: Array = corners.max(axis=0)
         return y
 
     def backward(self, x: Array, y: Array, dy: Array) -> Array:
-        dx, unclaimed = np.zeros(x.shape, dy.dtype), dy.copy()
-        for place, corner in zip(np.ndindex(self.size, self.size), self.corners, strict=True):
-            claimed = unclaimed * (corner == y)
-            unclaimed -= claimed
-            self._squares(dx)[place] = claimed
+        wins = self.corners == y
+        taken = wins[0].copy()
+        for later in wins[1:]:
+            later &= ~taken
+            taken |= later
+        shares = wins.astype(dy.dtype)
+        shares *= dy
+        dx = np.zeros(x.shape, dy.dtype)
+        squares = self._squares(dx)
+        squares[...] = shares.view(squares.dtype).reshape(squares.shape)
         return dx
