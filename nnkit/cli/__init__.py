@@ -1,5 +1,7 @@
 """The command line. It parses and shows; all the work is a call into the rest of nnkit."""
 
+import atexit
+import gc
 import io
 import os
 import pkgutil
@@ -48,6 +50,10 @@ def make_app(wanted: Collection[str]) -> typer.Typer:
 
 
 def main(given: list[str] | None = None) -> None:
+    if given is None:
+        # Searching the many objects of imported libraries for garbage takes a sixth of a short run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     arguments = sys.argv[1:] if given is None else given
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a console that lacks a character must not crash
