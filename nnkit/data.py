@@ -77,4 +77,4 @@ class Dataset(Part):
 
     def load(self, source: Any, like: Schema | None) -> Data:
         """Load `source`. `like` is the training data's schema when the rows must match it."""
-        raise NotImplementedError
+        raise self.lacks("load")

@@ -22,7 +22,7 @@ def diagnose(run: Run) -> list[str]:
         return []
     sample = np.random.default_rng(0).permutation(run.index)[:SAMPLE_ROWS]
     trained = model.score_rows(run.data, sample)
-    unseen = model.score or (model.score_rows(*run.validation) if run.validation else None)
+    unseen = model.score or (run.score(run.validation) if run.validation else None)
     lower = f"Try --lr {(settings.lr or 0) / 10:.3g}."
     findings = []
     if is_useless := _no_better_than_guessing(unseen or trained):

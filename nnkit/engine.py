@@ -120,4 +120,4 @@ class Search(Part):
 
         `draw(n)` gives n random training rows, or all of them if there are no more than n.
         """
-        raise NotImplementedError
+        raise self.lacks("advance")

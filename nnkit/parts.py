@@ -25,6 +25,9 @@ class Part:
 
     spec: Spec  # set by the registry: the name, every option's value and the providing package
 
+    def lacks(self, method: str) -> NnkitError:
+        return NnkitError(f"The plugin '{self}' cannot be used for this: it defines no {method}().")
+
     def __repr__(self) -> str:
         """The shortest SPEC that makes this part."""
         if not hasattr(self, "spec"):
@@ -45,7 +48,7 @@ class Activation(Part):
     exact: ClassVar[bool] = True  # False when `slope` is knowingly not the derivative
 
     def value(self, z: Array) -> Array:
-        raise NotImplementedError
+        raise self.lacks("value")
 
     def slope(self, z: Array, y: Array) -> Array:
         """dy/dz, given the input z and the output y = value(z)."""
@@ -84,11 +87,11 @@ class Layer(Part):
         return in_shape
 
     def forward(self, x: Array, training: bool) -> Array:
-        raise NotImplementedError
+        raise self.lacks("forward")
 
     def backward(self, x: Array, y: Array, dy: Array) -> Array | None:
         """Overwrite `grads` in place and return dx, for the latest training `forward`."""
-        raise NotImplementedError
+        raise self.lacks("backward")
 
 
 class Loss(Part):
@@ -103,11 +106,11 @@ class Loss(Part):
 
     def value(self, outputs: Array, targets: Array) -> Array:
         """Each row's loss."""
-        raise NotImplementedError
+        raise self.lacks("value")
 
     def gradient(self, outputs: Array, targets: Array) -> Array:
         """A new array with the derivative of each row's loss by that row's outputs."""
-        raise NotImplementedError
+        raise self.lacks("gradient")
 
     def probabilities(self, outputs: Array) -> Array:
         """Each output's share of the row. A single output is the second class's probability."""
@@ -128,7 +131,7 @@ class Optimizer(Part):
         self, weights: Array, grads: Array, state: Sequence[Array], rate: float, step: int
     ) -> None:
         """Change `weights` and `state` in place. `grads` may be spoilt; `step` counts from 1."""
-        raise NotImplementedError
+        raise self.lacks("update")
 
 
 class Transform(Part):
@@ -163,7 +166,7 @@ class Augmentation(Transform):
 
     def vary(self, rows: Array, rng: np.random.Generator, progress: float) -> Array:
         """`progress` runs from 0 to 1 over the whole run."""
-        raise NotImplementedError
+        raise self.lacks("vary")
 
 
 class Format(Part):
@@ -175,7 +178,7 @@ class Format(Part):
 
     def write(self, record: Record, path: Path) -> None:
         """Store a record: nested dicts and lists of JSON values and arrays."""
-        raise NotImplementedError
+        raise self.lacks("write")
 
     def read(self, path: Path) -> Record:
         raise NnkitError(f"{path} is an export, which nnkit cannot open. Use the saved model.")

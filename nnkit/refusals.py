@@ -1,4 +1,4 @@
-"""Settings that are refused before any data is read, each with the source that gave it."""
+"""What a run refuses before it trains."""
 
 import math
 from collections.abc import Sequence
@@ -7,8 +7,12 @@ from typing import Any
 
 from nnkit.assembly import make_parts, make_transforms
 from nnkit.config import Source, resolve
+from nnkit.division import Division
 from nnkit.errors import NnkitError
+from nnkit.gradients import require_right_slope
+from nnkit.loading import OWN_PACKAGE
 from nnkit.model import Model
+from nnkit.parts import Activation
 from nnkit.registry import Registry
 from nnkit.settings import FIELDS, Settings, flag
 from nnkit.specs import Spec, parse_specs, spell
@@ -64,10 +68,11 @@ def _specs(settings: Settings, inputs: int, outputs: int, registry: Registry) ->
 
 def refuse_changes(model: Model, sources: Sequence[Source]) -> None:
     """Refuse a setting that would change a model's network, or an unfinished run's recipe."""
-    own = model.settings.record()
+    own, winning = model.settings.record(), resolve(sources)
     for values, origin in sources:
         for key, value in values.items():
-            if key in own and value != own[key] and _changes(model, key, value):
+            counts = key in own and value is getattr(winning, key)
+            if counts and value != own[key] and _changes(model, key, value):
                 what = "an unfinished run" if model.checkpoint else "the model"
                 has = own["layers" if key == "activation" else key]
                 raise NnkitError(
@@ -93,3 +98,24 @@ def _changes(model: Model, key: str, value: Any) -> bool:
         )
     is_dataset = key == "validation" and not isinstance(value, float)
     return key not in ("engine", "time_limit") and not is_dataset
+
+
+def refuse_validating(given: Settings, goes_on: bool) -> None:
+    """Where there are no validation rows, refuse the user's own settings that need them."""
+    cause = "There are none. Give --validation with a share such as 0.2"
+    if goes_on:
+        cause = "The model has trained on all of them. Give --validation DATASET"
+    for key in ("patience", "average", "validation"):
+        if getattr(given, key):
+            raise NnkitError(f"{flag(key)} needs validation rows. {cause}.")
+
+
+def refuse_unfit(model: Model, division: Division) -> None:
+    """Refuse rows that do not suit the model, and an outside activation with a wrong slope."""
+    model.check(division.data.x)
+    for rows in (division.validation, division.test):
+        if rows and rows.data is not division.data:
+            model.check(rows.data.x)
+    for part in model.network.parts if model.settings.epochs else []:
+        if isinstance(part, Activation) and part.spec.package != OWN_PACKAGE:
+            require_right_slope(part)

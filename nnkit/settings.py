@@ -181,6 +181,10 @@ RECIPE = [
 ]
 
 
+def in_groups(*groups: str) -> list[str]:
+    return [name for name, item in FIELDS.items() if item.metadata["group"] in groups]
+
+
 def flag(name: str) -> str:
     return "--" + name.strip("_").replace("_", "-")
 

@@ -63,15 +63,13 @@ def main(given: list[str] | None = None) -> None:
         with redirect_stdout(sys.stderr if "--json" in arguments else sys.stdout):
             make_app(arguments)(given, prog_name="nnkit")
     except Exception as error:
-        message = _explain(error)
-        if message is None or os.environ.get("NNKIT_TRACEBACK"):
+        if os.environ.get("NNKIT_TRACEBACK"):
             raise
-        complain(f"Error: {message}")
+        complain(f"Error: {_explain(error)}")
         sys.exit(1)
 
 
-def _explain(error: Exception) -> str | None:
-    """The message for a mistake of the user or of a plugin; None for a fault in nnkit."""
+def _explain(error: Exception) -> str:
     if isinstance(error, NnkitError):
         return str(error)
     if blamed := blame(error):
@@ -80,4 +78,8 @@ def _explain(error: Exception) -> str | None:
         return f"Cannot use {error.filename or 'a file'}: {error.strerror or error}."
     if isinstance(error, MemoryError):
         return "Out of memory. Use smaller layers, a smaller --batch-size or less data."
-    return None
+    return (
+        f"{type(error).__name__}: {error}\nThis is a fault in a plugin or in nnkit. "
+        "Try nnkit check "
+        "on any plugin in use, or set NNKIT_TRACEBACK=1 to see where it arose."
+    )

@@ -4,6 +4,7 @@ import math
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -14,7 +15,7 @@ from nnkit.cli.console import Bar, Screen, print_json
 from nnkit.cli.options import DatasetArgument, Json, single, with_settings
 from nnkit.cli.report import describe_data, describe_training, show_score
 from nnkit.run import Run
-from nnkit.settings import flag
+from nnkit.settings import Settings, flag
 
 MOST_EPOCH_LINES = 30
 MOST_GENERATION_LINES = 10
@@ -29,7 +30,7 @@ def run(dataset: DatasetArgument, json: Json = False, **flags: Any) -> None:
             model = job.finish()
     except Interrupted as stopped:
         path = stopped.path or storage.rescue(stopped.model, "nnkit.checkpoint")
-        command = _resuming_command(dataset, options | {"from_": str(path)})
+        command = _resuming_command(dataset, stopped.model.settings, path)
         Screen(errors=True).verbatim(
             f"Interrupted. The work so far is in {path}. To go on:\n{command}"
         )
@@ -58,14 +59,14 @@ def run(dataset: DatasetArgument, json: Json = False, **flags: Any) -> None:
         )
 
 
-def _resuming_command(dataset: str, options: dict[str, Any]) -> str:
+def _resuming_command(dataset: str, settings: Settings, checkpoint: Path) -> str:
     """The checkpoint holds the recipe, so only the files are repeated."""
-    words = ["nnkit", "run", dataset]
-    for name in ("from_", "save", "test", "validation", "config", "mirror", "plugin"):
-        given = options.get(name, [])
-        for value in given if isinstance(given, list) else [given]:
+    words = ["nnkit", "run", dataset, "--from", str(checkpoint)]
+    for name in ("save", "test", "validation", "mirror"):
+        if isinstance(value := getattr(settings, name), str):
             words += [flag(name), value]
-    words += ["--force"] if options.get("force") else []
+    words += [word for path in settings.plugin or () for word in ("--plugin", path)]
+    words += ["--force"] if settings.force else []
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 

@@ -76,9 +76,9 @@ def compare(
                 _run_all([run], pool, ledger, watcher)
         measure = "accuracy" if shared.training.classes else "r2"
         comparison = Comparison(trials, measure, len(shared.validation.x))
-        if (winner := comparison.winner) and prepared.test:
+        if (winner := comparison.winner) and (test := prepared.test):
             scores = (
-                ledger.model(winner.settings, seed).score_rows(*prepared.test)
+                ledger.model(winner.settings, seed).score_rows(test.data, test.chosen)
                 for seed in winner.runs
             )
             winner.test = statistics.fmean(getattr(score, measure) for score in scores)
@@ -129,14 +129,9 @@ def _fixed_and_grid(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[st
             about = FIELDS[name].metadata
             values = given if isinstance(given, list) and not about.get("many") else [given]
             values = [checked({key: value})[name] for value in values]
-            if name in ("save", "from_"):
-                raise NnkitError(
-                    f"compare takes no {flag(name)}. Give it to nnkit run, "
-                    "with the winner's settings."
-                )
             if len(values) == 1:
                 fixed[name] = values[0]
-            elif about["group"] in DATA_GROUPS or name == "seed":
+            elif about["group"] in DATA_GROUPS or name in ("seed", "save", "from_"):
                 mend = (
                     "Use --seeds N"
                     if name == "seed"

@@ -12,16 +12,18 @@ import numpy as np
 
 from nnkit.config import resolve, user_sources
 from nnkit.data import Data
+from nnkit.division import Rows
 from nnkit.errors import NnkitError
 from nnkit.loading import blame
 from nnkit.parts import Record
 from nnkit.registry import Registry
-from nnkit.run import Rows, Run
-from nnkit.settings import FIELDS
+from nnkit.run import Run
+from nnkit.settings import FIELDS, in_groups
 from nnkit.split import row_keys
 from nnkit.watcher import Watcher
 
 VALIDATION_SHARE = 0.15
+DATA_GROUPS = ("data", "reading", "columns")
 
 
 @dataclass
@@ -50,11 +52,7 @@ def prepare(
     given = resolve(user_sources(fixed))
     if given.validation == 0 and "validation" in fixed:
         raise NnkitError("compare ranks on validation rows, so --validation cannot be 0.")
-    about_data = {
-        key: getattr(given, key)
-        for key, item in FIELDS.items()
-        if item.metadata["group"] in DATA_GROUPS
-    }
+    about_data = {key: getattr(given, key) for key in in_groups(*DATA_GROUPS)}
     about_data |= {"seed": given.seed, "plugin": given.plugin, "epochs": 0, "hidden": "none"}
     run = Run(dataset, about_data | {"validation": given.validation or None}, watcher)
     if not run.validation:  # a truth table has no row to spare, and is its own measure
@@ -64,15 +62,17 @@ def prepare(
     for note in run.data.notes:
         watcher.note(note)
     configs = {settings["config"] for settings in (fixed, *combinations) if "config" in settings}
-    plugins = [
-        *run.registry.given,
-        *(p for c in configs for p in resolve(user_sources({"config": c})).plugin or ()),
-    ]
+    in_files = [resolve(user_sources({"config": config})) for config in sorted(configs)]
+    if any(one.save or one.from_ is not None for one in (given, *in_files)):
+        raise NnkitError(
+            "compare takes no --save or --from. Give them to nnkit run, with the winner's settings."
+        )
+    plugins = [*run.registry.given, *(path for one in in_files for path in one.plugin or ())]
     if not all(isinstance(plugin, str | Path) for plugin in plugins):
         raise NnkitError(
             "compare runs in other processes, so give plugins as files or install them."
         )
-    paths = [*map(str, plugins), *configs]
+    paths = [*map(str, plugins), *sorted(configs)]
     options = {
         k: v
         for k, v in fixed.items()
@@ -87,9 +87,6 @@ def prepare(
         given.seed,
     )
     return Prepared(shared, run.test, Registry(shared.plugins))
-
-
-DATA_GROUPS = ("data", "reading", "columns")
 
 
 def _copied(rows: Rows) -> Data:

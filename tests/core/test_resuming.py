@@ -116,3 +116,12 @@ def test_a_checkpoint_survives_a_kill(few_digits):
     assert nnkit.load("m.checkpoint.npz").checkpoint["step"] > 0
     with pytest.raises(nnkit.NnkitError, match=r"left m\.checkpoint\.npz"):
         nnkit.load("m.json")
+
+
+def test_a_config_that_flags_overrode_does_not_block_going_on():
+    Path("my.ini").write_text("epochs = 9\nhidden = 5")
+    options = {"config": "my.ini", "epochs": 2, "hidden": 6}
+    model = interrupted(1, **options).model
+    assert len(nnkit.train(digits(4000), from_=model, **options).history) == 2
+    with pytest.raises(nnkit.NnkitError, match="data has changed"):
+        nnkit.train(digits(4000), from_=model, test=digits())

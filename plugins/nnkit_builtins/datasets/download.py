@@ -31,6 +31,7 @@ def fetch(name: str, hashes: dict[str, str], mirrors: list[str], watcher: Watche
                 "\n".join([f"Could not download {name}:", *failures])
                 + f"\nGive another --mirror, or put these files in {folder} by hand: "
                 + ", ".join(hashes)
+                + "\nAny folder that holds them can also be given as the data set."
             )
     return folder
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nnkit import Data, NnkitError, Schema
 from nnkit.errors import listing
@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 def match(table: Table, options: TableReader, like: Schema) -> Data:
     table.missing = [*like.details.get("missing", []), *options.missing]
-    details = dict(like.details)
+    details: dict[str, Any] = like.details | (
+        {"date_order": options.date_order} if options.date_order else {}
+    )
     stated = table.find(options.target, "--target") if options.target and table.has_header else None
     by_name = table.has_header and details.get("header") and like.columns
     found = [table.named(name) for name in like.columns or []] if by_name else []

@@ -1,0 +1,92 @@
+"""A run's data: loaded, and divided into training, validation and test rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from nnkit.data import Data, Schema
+from nnkit.errors import NnkitError
+from nnkit.model import Model
+from nnkit.parts import Array
+from nnkit.registry import Registry
+from nnkit.settings import Settings, in_groups
+from nnkit.sources import aligned, load_data
+from nnkit.split import Split, fingerprint
+from nnkit.watcher import Watcher
+
+
+@dataclass
+class Rows:
+    """Some rows of a data set, or all of them."""
+
+    data: Data
+    chosen: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.data.x if self.chosen is None else self.chosen)
+
+
+@dataclass
+class Division:
+    data: Data
+    index: Array  # of the training rows
+    validation: Rows | None
+    test: Rows | None
+    split: Split
+
+    def fingerprints(self) -> list[str]:
+        """What a checkpoint must find unchanged."""
+        parts = [self.data, *([self.validation.data] if self.validation else [])]
+        return [*(fingerprint(data, in_order=True) for data in parts), str(len(self.index))]
+
+
+@dataclass
+class Loader:
+    registry: Registry
+    watcher: Watcher
+
+    def training_data(self, source: Any, settings: Settings, earlier: Model | None) -> Data:
+        like = earlier.schema if earlier else None
+        data = self._load(source, settings, like)
+        if like and like.target and data.target not in (None, like.target):
+            raise NnkitError(
+                f"--target {data.target} conflicts with --from: the model predicts {like.target}."
+            )
+        if settings.handwriting and len(data.image_shape or ()) != 2:
+            raise NnkitError(f"--handwriting needs grey pictures, which {data.name} does not hold.")
+        if settings.handwriting is not None:
+            data.handwriting = settings.handwriting
+        return aligned(data, like or data, new_classes=False)
+
+    def divide(self, data: Data, settings: Settings, earlier: Model | None) -> Division:
+        like = earlier.schema if earlier else data.schema()
+        test, validation, share = data.test, None, 0.0
+        if settings.test is not None:
+            test = self._load(settings.test, settings, like)
+            test = test.test or test
+        if isinstance(settings.validation, float):
+            share = settings.validation
+        else:
+            validation = self._load(settings.validation, settings, like)
+        if earlier:  # rows may join the training rows, but none that has been among them may leave
+            old, count = earlier.split, len(earlier.split.test_below)
+            lower = [0.0] * count if test else old.test_below
+            split = Split(old.seed, lower, old.validation_above if share else [1.0] * count)
+        else:
+            seed = settings.seed if settings.split_seed is None else settings.split_seed
+            split = Split.choose(data, seed, 0 if test else settings.holdout, share)
+        index, validation_rows, test_rows = split.parts(data)
+        if not len(index):
+            raise NnkitError(f"Every row of {data.name} is held out. Give more rows, or --test.")
+
+        def rows(separate: Data | None, held_out: Array) -> Rows | None:
+            return Rows(aligned(separate, like)) if separate else Rows(data, held_out) or None
+
+        return Division(
+            data, index, rows(validation, validation_rows), rows(test, test_rows), split
+        )
+
+    def _load(self, source: Any, settings: Settings, like: Schema | None) -> Data:
+        options = settings.handed_to("dataset")
+        if like:  # which columns are used, and how, is settled
+            options = {k: v for k, v in options.items() if k not in in_groups("columns")}
+        return load_data(source, self.registry, options, like, self.watcher)
