@@ -48,6 +48,8 @@ def read_preset(name: str) -> Source:
 
 def _parse(text: str, path: str) -> Source:
     """Sections only group the keys for the reader: any key may stand in any, or in none."""
+    if "nnkit_format" in text:
+        raise NnkitError(f"{path} is a model, not a config file. Use --from {path}")
     parser = configparser.ConfigParser(interpolation=None, default_section="", strict=True)
     parser.optionxform = normal_key  # type: ignore[method-assign, assignment]
     try:
@@ -60,8 +62,6 @@ def _parse(text: str, path: str) -> Source:
             f"{path}, line {line - 1}: cannot read {text}. Write key = value."
         ) from None
     values: dict[str, Any] = {key: _unquoted(value) for key, value in parser["settings"].items()}
-    if "nnkit_format" in values:
-        raise NnkitError(f"{path} is a model, not a config file. Use --from {path}")
     if not values:
         raise NnkitError(f"{path} holds no settings. Write lines such as: epochs = 5")
     if "config" in values:

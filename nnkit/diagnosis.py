@@ -99,4 +99,5 @@ def _idle_units(model: Model, rows: Array, lower: str) -> list[str]:
 
 def _overfits(trained: Score, unseen: Score) -> bool:
     """A gap that is large, and beyond what so few rows could show by chance."""
-    return _quality(trained) - _quality(unseen) > max(0.15, 1.5 / unseen.total**0.5)
+    gap = _quality(trained) - _quality(unseen)
+    return _quality(trained) > 0.6 and gap > max(0.15, 1.5 / unseen.total**0.5)

@@ -58,6 +58,8 @@ def _try_out(key: str, value: Any, registry: Registry) -> None:
             registry.make("transform", spec)
     elif key in KIND_NAMED_BY and value != "auto":
         registry.make(KIND_NAMED_BY[key], value)
+    elif "softmax" in str(value).lower().split() and not registry.named("layer", "softmax"):
+        raise NnkitError("Leave softmax out: it is part of the loss cross-entropy.")
     elif FIELDS[key].metadata["group"] == "network":
         make_parts(resolve([Source({key: value})]), 1, 1, registry)
 

@@ -23,7 +23,7 @@ from nnkit_numba.vectors import (
     widen16,
 )
 
-GROUP = 32  # rows made at a time, so that their next use finds them in the nearest cache
+GROUP = 64  # rows made at a time, so that their next use finds them in the nearest cache
 
 
 @kernel

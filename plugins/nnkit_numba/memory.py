@@ -24,7 +24,7 @@ def _record(names: str, **nested: Any) -> np.dtype[Any]:
 # The left side of a product: item (i, k) is at values + i * row_step + k * depth_step. If `sparse`,
 # row i's nonzero items are also at lists + i * list_step, as counts[i] pairs of k and the item.
 # Row i of the product starts as factors[i] times a given vector.
-OPERAND = _record("values row_step depth_step depth sparse lists list_step counts factors")
+OPERAND = _record("values row_step depth_step depth sparse lists list_step counts cursors factors")
 LAYER = _record(
     "inputs units panels width weights panel_size bias_row has_bias passes_error value slope "
     "step z y out dy dz masks",
@@ -133,7 +133,8 @@ class Memory:
             operand["depth"], operand["list_step"] = depth, list_step
             operand["factors"] = ones if name == "by_row" else zeros
             operand["lists"] = [self.new(count * list_step) for _ in table]
-            operand["counts"] = [self.new(count) for _ in table]
+            for field in ("counts", "cursors"):
+                operand[field] = [self.new(count) for _ in table]
         table["errors"]["values"] = table["dy" if layer.feedback == "error" else "dz"]
         table["errors"]["row_step"] = step
         table["by_row"]["depth_step"] = table["by_column"]["row_step"] = table["errors"][

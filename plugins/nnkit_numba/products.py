@@ -24,6 +24,7 @@ from nnkit_numba.vectors import (
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Skipping zeros reads twice as much for each product it does make, and its lists take time too.
 MOST_NONZERO = 0.5
+SLAB = 128  # rows of a panel that stay in the nearest cache while many rows use them
 ZERO, ONE = np.float32(0), np.float32(1)
 
 
@@ -59,12 +60,17 @@ def multiply(
     """Rows `first` to `last` of a @ panel + outer(a.factors, start), from `out` on."""
     factors = floats(a.factors)
     if a.sparse:
-        for i in range(first, last):
-            places, items = ints(a.lists) + i * a.list_step, floats(a.lists) + i * a.list_step
-            total = scaled(factors[i], load64(start))
-            for k in range(0, 2 * ints(a.counts)[i], 2):
-                total = plus_scaled(total, items[k + 1], load64(panel + places[k] * panel_step))
-            store(out + (i - first) * out_step, total)
+        lists, list_step, counts, cursors = a.lists, a.list_step, ints(a.counts), ints(a.cursors)
+        for low in range(0, a.depth, SLAB):
+            for i in range(first, last):
+                places, items = ints(lists) + i * list_step, floats(lists) + i * list_step
+                row, k, end = out + (i - first) * out_step, cursors[i] if low else 0, 2 * counts[i]
+                total = load64(row) if low else scaled(factors[i], load64(start))
+                while k < end and places[k] < low + SLAB:
+                    total = plus_scaled(total, items[k + 1], load64(panel + places[k] * panel_step))
+                    k += 2
+                cursors[i] = k
+                store(row, total)
         return
     values, row_step, depth_step, depth = floats(a.values), a.row_step, a.depth_step, a.depth
     for i0 in range(first, last, 4):  # four rows share each load; past the end, the last repeats

@@ -117,7 +117,7 @@ def equal_time():
 
 
 def files():
-    model = nnkit.train(data(), epochs=1)
+    model = nnkit.train(data(), hidden="256,128", epochs=1)
     text = json.dumps([array.tolist() for array in model.get_weights()])
     contenders = {
         "dumps": lambda: json.dumps([array.tolist() for array in model.get_weights()]),
@@ -150,7 +150,7 @@ def prediction():
     import onnxruntime
     import torch
 
-    model, rows = nnkit.train(data(), epochs=1, save="m.onnx"), data().test.x
+    model, rows = nnkit.train(data(), hidden="256,128", epochs=1, save="m.onnx"), data().test.x
     session, net = (
         onnxruntime.InferenceSession("m.onnx"),
         torch.nn.Sequential(*peers.torch_layers([784, 256, 128, 10])).eval(),

@@ -47,7 +47,7 @@ def torch(folder, preset):
 
     x, y, test_x, test_y = map(torch.from_numpy, mnist(folder))
     is_quick, mean = preset == "quick", x.mean(0)
-    net = torch.nn.Sequential(*torch_layers([784, 256, 128 if is_quick else 192, 10]))
+    net = torch.nn.Sequential(*torch_layers([784, 256, 128, 10]))
     if is_quick:
         epochs, batch, span, optimizer = (
             2,

@@ -3,6 +3,7 @@
 import json
 import statistics
 import sys
+import time
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +17,6 @@ from measuring import (
     process,
     race,
     row,
-    seconds,
     speedup,
     table,
 )
@@ -81,6 +81,7 @@ def whole_runs():
 
 
 def accuracy():
+    presets = ("quick", "accurate", "record", "classic", "textbook")
     table("Test accuracy in %, seeds 0 to 2", "run", "mean", "each")
     activations = [
         "relu",
@@ -95,7 +96,7 @@ def accuracy():
         "prelu",
     ]
     cases = [("mnist", {"activation": name}) for name in activations]
-    cases += [("mnist", {"preset": name}) for name in ("quick", "accurate", "classic", "textbook")]
+    cases += [("mnist", {"preset": name}) for name in presets]
     cases += [("mnist", {"preset": "classic", "hidden": size}) for size in (30, 100)]
     cases += [
         (FASHION, {}),
@@ -114,11 +115,7 @@ def accuracy():
 
 
 def record():
-    table("`--preset record`", "seed", "test accuracy in %", "whole process, seconds")
-    for seed in range(3):
-        printed = []
-        command = [*NNKIT, "run", "mnist", "--preset", "record", "--json", "--seed", seed]
-        elapsed = seconds(
-            lambda printed=printed, command=command: printed.append(process(*command))
-        )
-        row(seed, f"{100 * json.loads(printed[0])['accuracy']:.2f}", elapsed)
+    table("`--preset record`, seed 0", "test accuracy in %", "whole process, seconds")
+    started = time.perf_counter()
+    result = json.loads(process(*NNKIT, "run", "mnist", "--preset", "record", "--json"))
+    row(f"{100 * result['accuracy']:.2f}", time.perf_counter() - started)

@@ -166,6 +166,7 @@ def test_an_evident_target(content, target):
         (lambda: text("kind,a,A \nx,1,2\ny,2,1\n".replace("A ", "a")), "several columns named"),
         (lambda: text("kinds,a\nx,1\n"), "Did you mean 'kinds'"),
         (lambda: text("kind,a\n"), "no rows"),
+        (lambda: text("kind,n\n" + "".join(f"k{n},{n}\n" for n in range(30))), "no class to learn"),
         (lambda: text(""), "no rows"),
         (lambda: text("<!DOCTYPE html><p>404"), "web page"),
     ],

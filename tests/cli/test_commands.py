@@ -147,7 +147,7 @@ def test_looking_inside(cli, digit_model, table):
     assert "Left out" in cli("show", table, "--target kind").text
     text = cli("show", digit_model).text + cli("eval", digit_model, "mnist").text
     for words in (
-        "dense:256 relu 256 200,960",
+        "dense:208 relu 208 163,280",
         "Loss by epoch",
         "First-layer weights",
         "Confusion",

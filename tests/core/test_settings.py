@@ -64,6 +64,7 @@ def test_another_optimizer_drops_an_inherited_rate():
         ({"activation": "sigmod"}, "Did you mean 'sigmoid'"),
         ({"activation": "sigmoid:respons=2"}, "Did you mean 'response'"),
         ({"activation": "dropout"}, "is a layer"),
+        ({"output_activation": "softmax"}, "part of the loss"),
         ({"layers": "dense"}, "needs its units"),
         ({"layers": "dropout:1.5"}, "below 1"),
         ({"epoch": 3}, "Did you mean 'epochs'"),
@@ -100,6 +101,7 @@ def test_a_config_as_notepad_saves_it(encoding):
     ("text", "words"),
     [
         ("epocs = 3", "my.ini.*'epocs'.*'epochs'"),
+        ("nnkit_format = 1", "is a model"),
         ("lr = fast", "my.ini: lr must be a number"),
         ("activation = sigmod", "my.ini: activation: .*'sigmoid'"),
         ("schedule = cosin", "my.ini: schedule.*'cosine'"),

@@ -179,7 +179,7 @@ def test_prediction_takes_rows_in_any_usual_form():
     assert model.probabilities(x[:0]).shape == (0, 10)
     assert [y.shape for y in model.layer_outputs(x[:2])] == [
         (2, 28, 28),
-        (2, 256),
+        (2, 208),
         (2, 128),
         (2, 10),
     ]

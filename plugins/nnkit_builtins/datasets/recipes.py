@@ -20,9 +20,9 @@ def _for_pictures(rows: int, handwriting: bool) -> dict[str, Any]:
     batch_size = _power_of_two(rows / 200, 16, 256)
     return {
         "prepare": "centre:2",
-        "hidden": "256,128",
+        "hidden": "208,128",
         "optimizer": "adam:beta2=0.99,decay=0.05",
-        "lr": round(0.009 * math.sqrt(batch_size / 256), 4),
+        "lr": round(0.0095 * math.sqrt(batch_size / 256), 4),
         "batch_size": batch_size,
         "epochs": min(max(round(1400 * batch_size / rows), 2), 60),
         "augment": "distort:0.5" if handwriting else None,

@@ -69,6 +69,11 @@ def plan(table: Table, options: TableReader) -> Data:
         details=details,
     )
     data = assemble(table, schema, used, target, options.task)
+    if data.classes and len(data.classes) == len(data.x) > 20:
+        raise NnkitError(
+            f"No two rows share a value of '{data.target}', so there is no class to learn. "
+            "Choose another --target."
+        )
     if not shape:
         # Rows are hashed with their columns in an order that the file's own cannot change.
         totals = np.nan_to_num(np.abs(identity_of(data))).sum(axis=0, dtype=np.float64)
