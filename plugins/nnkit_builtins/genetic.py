@@ -11,7 +11,7 @@ from nnkit import Array, Job, NnkitError, Search, Span
 from nnkit_builtins.layers import Dense
 
 MOST_GENES = 500_000_000  # over the whole population
-SIGNALS_PER_GROUP = 1 << 20
+SIGNALS_PER_GROUP = 1 << 17  # larger arrays would come fresh from the system each time
 MUTATED_SHARE = 0.05
 
 
@@ -97,7 +97,7 @@ class Genetic(Search):
         places = rng.integers(size, size=(count, max(2, round(size * MUTATED_SHARE))))
         noise = rng.standard_normal(places.shape, np.float32) * self.scales[places]
         # Weights that hardly matter drift with every mutation, so a long run needs gentler ones.
-        noise *= self.mutation * (1 - 0.95 * progress) / (1 + self.state["age"] / 50) ** 0.5
+        noise *= self.mutation * (1 - 0.95 * progress**2) / (0.3 + self.state["age"] / 35) ** 0.5
         children.ravel()[places + size * np.arange(count)[:, None]] += noise
         return population
 

@@ -22,12 +22,13 @@ def evolution():
     from sklearn.datasets import load_digits
 
     x, y = load_digits(return_X_y=True)
-    x, accuracy = x / 16, {}
+    x, accuracy = x / 16, {"own": [], "peer": []}
 
     def own():
         options = {"suggestions": False, "hidden": 32, "holdout": 0, "evolve": 50, "epochs": 0}
+        options["seed"] = len(accuracy["own"])
         model = nnkit.train((x, y), search=f"genetic:population=50,rows={len(x)}", **options)
-        accuracy["own"] = (model.predict(x) == y).mean()
+        accuracy["own"].append((model.predict(x) == y).mean())
 
     def peer():
         """With the network in NumPy, which is several times as fast as pygad.nn."""
@@ -54,23 +55,22 @@ def evolution():
             random_mutation_max_val=0.2,
             crossover_type="uniform",
             mutation_percent_genes=5,
-            random_seed=0,
+            random_seed=len(accuracy["peer"]),
             suppress_warnings=True,
         )
         ga.run()
-        accuracy["peer"] = (
-            outputs(ga.best_solution(ga.last_generation_fitness)[0]).argmax(axis=1) == y
-        ).mean()
+        best = ga.best_solution(ga.last_generation_fitness)[0]
+        accuracy["peer"].append((outputs(best).argmax(axis=1) == y).mean())
 
-    times = race({"own": own, "peer": peer}, 3, warm=False)
+    times = race({"own": own, "peer": peer}, 5, warm=False)
     table(
         "Evolving 64-32-10 on scikit-learn's digits, 50 x 50, all rows",
         "",
         "seconds",
-        "accuracy on those rows",
+        "accuracy on those rows, seeds 0 to 4",
     )
-    row("nnkit", median(times, "own"), float(accuracy["own"]))
-    row("PyGAD", median(times, "peer"), float(accuracy["peer"]))
+    row("nnkit", median(times, "own"), float(np.mean(accuracy["own"])))
+    row("PyGAD", median(times, "peer"), float(np.mean(accuracy["peer"])))
     print(f"\nnnkit is {speedup(times, 'own', 'peer'):.1f} times as fast.")
     run = Run(data(), {"hidden": "none", "evolve": 4000, "epochs": 0})
     print(
