@@ -47,7 +47,7 @@ def _loss_gradient(work: Any, layer: Any, i: int, row: int) -> None:
         top = top if units > 1 else max(top, ZERO)  # a single output is set against a fixed 0
         for j in range(units):
             dy[j] -= top
-        call(work.softmax, dy, dy, (units + LANES - 1) // LANES * LANES)
+        call(work.softmax, dy, dy, _padded(layer))
         total = ZERO if units > 1 else np.float32(math.exp(-top))
         for j in range(units):
             total += dy[j]
@@ -55,9 +55,9 @@ def _loss_gradient(work: Any, layer: Any, i: int, row: int) -> None:
     targets, importance = floats(work.targets) + row * units, floats(work.importance)[row]
     for j in range(units):
         dy[j] = (dy[j] * factor - targets[j]) * importance
-    for j in range(units, (units + LANES - 1) // LANES * LANES):
+    for j in range(units, _padded(layer)):
         dy[j] = ZERO
-    apply_slope(layer, at, (units + LANES - 1) // LANES * LANES)
+    apply_slope(layer, at, _padded(layer))
 
 
 def by_batches(works: Any, layers: Any, thread: int) -> None:

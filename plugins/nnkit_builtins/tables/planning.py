@@ -76,9 +76,10 @@ def plan(table: Table, options: TableReader) -> Data:
         )
     if not shape:
         # Rows are hashed with their columns in an order that the file's own cannot change.
-        totals = np.nan_to_num(np.abs(identity_of(data))).sum(axis=0, dtype=np.float64)
+        identity = identity_of(data)
+        totals = np.nan_to_num(np.abs(identity)).sum(axis=0, dtype=np.float64)
         details["hash_order"] = np.argsort(totals, kind="stable").tolist()
-        data.identity = identity_of(data)[:, details["hash_order"]]
+        data.identity = identity[:, details["hash_order"]]
         data.notes += _notes(table, data, found)
     data.suggested = recipes.suggest(data)
     return data
