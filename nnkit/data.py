@@ -36,6 +36,7 @@ class Data(Schema):
     x: Any  # an array, possibly memory-mapped, or a DataFrame for `encoding` to turn into one
     y: Array | None = None  # indices into `classes`, or numbers; None if there is no target
     test: Data | None = None
+    validation: Data | None = None
     suggested: Mapping[str, Any] = field(default_factory=dict)  # settings that suit this data
     notes: list[str] = field(default_factory=list)  # what the reader decided
     identity: Array | None = None  # numbers that tell rows apart, where `x` will not do

@@ -59,12 +59,12 @@ class Loader:
 
     def divide(self, data: Data, settings: Settings, earlier: Model | None) -> Division:
         like = earlier.schema if earlier else data.schema()
-        test, validation, share = data.test, None, 0.0
+        test, validation, share = data.test, data.validation, 0.0
         if settings.test is not None:
             test = self._load(settings.test, settings, like)
             test = test.test or test
         if isinstance(settings.validation, float):
-            share = settings.validation
+            share = 0.0 if validation else settings.validation
         else:
             validation = self._load(settings.validation, settings, like)
         if earlier:  # rows may join the training rows, but none that has been among them may leave

@@ -96,10 +96,10 @@ def _checked(data: Data, name: str) -> Data:
             if not np.isfinite(y).all():
                 row = np.isfinite(y).all(axis=1).argmin() + 1
                 raise NnkitError(f"The target in row {row} of {name} is NaN or infinite.")
-    test = data.test and _checked(data.test, name)
-    return replace(
-        data, x=x, y=y, width=x.shape[1], test=test, notes=list(data.notes), name=data.name or name
-    )
+    data = replace(data, x=x, y=y, width=x.shape[1], notes=list(data.notes), name=data.name or name)
+    data.test = data.test and _checked(data.test, name)
+    data.validation = data.validation and _checked(data.validation, name)
+    return data
 
 
 def aligned(data: Data, schema: Schema, new_classes: bool = True) -> Data:

@@ -101,6 +101,7 @@ def _copied(rows: Rows) -> Data:
         identity=None,
         ids=None,
         test=None,
+        validation=None,
     )
 
 
