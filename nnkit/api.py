@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from nnkit.checkpoints import Interrupted
 from nnkit.data import Data, Dataset, Schema
 from nnkit.engine import Engine, Job, Search, Span
-from nnkit.errors import Diverged, NnkitError
+from nnkit.errors import Diverged, NnkitError, NnkitWarning
 from nnkit.hooks import hookimpl
 from nnkit.model import Model, load
 from nnkit.parts import (
@@ -47,6 +47,7 @@ __all__ = [
     "Model",
     "Network",
     "NnkitError",
+    "NnkitWarning",
     "Optimizer",
     "Part",
     "Record",

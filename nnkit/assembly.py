@@ -13,25 +13,27 @@ from nnkit.model import Model
 from nnkit.network import Stack, require_memory
 from nnkit.parts import Activation, Array, Augmentation, Layer, Loss, Transform
 from nnkit.registry import Registry
+from nnkit.seen import Seen
 from nnkit.settings import Settings
 from nnkit.specs import parse_specs
-from nnkit.split import Split
 
 MOST_PIXELS_TO_FIT = 1 << 23
 
 
 def new_model(
-    settings: Settings, data: Data, index: Array, split: Split, registry: Registry
+    settings: Settings, data: Data, index: Array, seen: list[Seen], registry: Registry
 ) -> Model:
     """A model whose preparation is fitted on the rows `index`, and on no others."""
     assert data.y is not None
     schema, target_scale = data.schema(), None
     transforms = make_transforms(settings, schema, registry)
     rows = sample_to_fit(data, index)
+    described = schema
     for transform in transforms:
-        transform.fit(rows, schema)
+        transform.fit(rows, described)
         transform.check(rows)
         rows = transform.apply(rows)
+        described = replace(described, columns=transform.describe() or described.columns)
     width = rows.shape[1]
     in_shape = schema.image_shape if math.prod(schema.image_shape or [0]) == width else None
     if schema.classes is None:
@@ -60,7 +62,14 @@ def new_model(
         hidden=",".join(map(str, sizes)) or "none",
     )
     loss = make_loss(settings, schema, registry)
-    return Model(network, transforms, loss, schema, settings, registry, split, target_scale)
+    floor = None if schema.classes else target_floor(data.y[index])
+    return Model(network, transforms, loss, schema, settings, registry, seen, target_scale, floor)
+
+
+def target_floor(y: Array) -> Array | None:
+    """Half the least value of each target that is never negative. The rest get no floor."""
+    least = y.min(axis=0)
+    return np.where(least >= 0, least / 2, -1e30) if (least >= 0).any() else None
 
 
 def _deal_by_content(network: Stack, rows: Array) -> None:
@@ -87,7 +96,9 @@ def make_parts(
 
 
 def make_transforms(settings: Settings, schema: Schema, registry: Registry) -> list[Transform]:
-    specs = parse_specs(schema.encoding) + parse_specs(settings.prepare)
+    specs = parse_specs(schema.encoding)
+    # A run prints the encoding with the preparation, so it may be pasted back with it.
+    specs += [spec for spec in parse_specs(settings.prepare) if spec not in specs]
     transforms = [registry.make("transform", spec) for spec in specs]
     for transform in transforms:
         if isinstance(transform, Augmentation):

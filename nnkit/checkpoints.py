@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -28,7 +28,7 @@ class Interrupted(KeyboardInterrupt):
         self.model, self.path = model, path
 
 
-def train_and_save(training: Training, fingerprints: list[str]) -> None:
+def train_and_save(training: Training, fingerprints: list[str], finish: Callable[[], None]) -> None:
     model, settings, watcher = training.model, training.settings, training.job.watcher
     from_file = model.checkpoint and isinstance(settings.from_, str | os.PathLike)
     resumed = Path(settings.from_) if from_file else None
@@ -57,6 +57,7 @@ def train_and_save(training: Training, fingerprints: list[str]) -> None:
             now = time.monotonic()
             due = now + max(SECONDS_BETWEEN_CHECKPOINTS, 20 * (now - started))
         model.checkpoint = None
+        finish()
         if settings.save:
             destination = Path(settings.save)
             replaces_resumed = bool(

@@ -25,6 +25,7 @@ class Schema:
     image_shape: Shape | None = None  # (height, width[, channels]); pixels run from 0 to 255
     handwriting: bool = False
     single_output: bool = False  # two classes, told apart by one output
+    rescaled: bool = False  # the reader changed the numbers, so arrays must pass through it too
     encoding: str = ""  # SPECs of the transforms without which the rows are not numbers
     details: dict[str, Any] = field(default_factory=dict)  # JSON values for the reader's own use
 
@@ -51,6 +52,10 @@ class Data(Schema):
         """Data whose classes are the distinct labels, sorted."""
         classes, y = np.unique(labels, return_inverse=True)
         return cls(x, y.ravel(), classes=classes.tolist(), **others)
+
+    def strata(self) -> Array:
+        """Each row's class, or 0 where the target is a number."""
+        return self.y if self.classes and self.y is not None else np.zeros(len(self.x), np.intp)
 
     def schema(self) -> Schema:
         return Schema(**{item.name: getattr(self, item.name) for item in fields(Schema)})

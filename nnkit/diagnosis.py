@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nnkit.giveaways import giveaway
 from nnkit.model import Model
 from nnkit.parts import Array
 from nnkit.scores import Score
@@ -21,29 +23,51 @@ def diagnose(run: Run) -> list[str]:
     if not (settings.epochs or settings.evolve):
         return []
     sample = np.random.default_rng(0).permutation(run.index)[:SAMPLE_ROWS]
-    trained = model.score_rows(run.data, sample)
+    trained = replace(model, calibration=None).score_rows(run.data, sample)
     unseen = model.score or (run.score(run.validation) if run.validation else None)
     lower = f"Try --lr {(settings.lr or 0) / 10:.3g}."
-    findings = []
-    if is_useless := _no_better_than_guessing(unseen or trained):
-        guess = "answering the commonest class" if model.classes else "answering the mean"
-        findings.append(
-            f"The model is no better than always {guess}. Check the target, and try another --lr, "
-            "more --epochs or a larger --hidden."
-        )
+    score, findings = unseen or trained, []
+    is_useless = _no_better_than_guessing(score)
     if settings.epochs and _loss_rose(model, trained):
         findings.append(f"The loss grew instead of falling, so the rate is too high. {lower}")
     if settings.epochs and (is_useless or _quality(trained) < 0.9):
         findings += _idle_units(model, run.data.x.take(sample, axis=0), lower)
+    if is_useless:
+        findings.insert(0, _why_useless(trained, score, explained=bool(findings)))
     if unseen and _overfits(trained, unseen):
+        # Fewer epochs, smaller layers and dropout each cost as often as they gained.
         findings.append(
-            "The model is overfitting: "
-            f"it scores {_quality(trained):.0%} on rows it trained on but "
-            f"{_quality(unseen):.0%} on new ones. Try more rows, fewer --epochs, "
-            "a smaller --hidden "
-            "or dropout."
+            f"The model is overfitting: it scores {_quality(trained):.0%} on rows it trained on "
+            f"but {_quality(unseen):.0%} on new ones. More rows would help most."
+        )
+    if _skill(score) > 0.85 and not score.on_training_rows and (names := giveaway(run.data)):
+        findings.append(
+            f"{' and '.join(names)} alone give{'s' * (len(names) == 1)} the target away. If that "
+            "is not known in advance, the score is too good: train without it."
         )
     return findings
+
+
+def _why_useless(trained: Score, score: Score, explained: bool) -> str:
+    guess = "the commonest class" if score.classes else "the mean"
+    fact = f"The model is no better than always answering {guess}"
+    if explained:
+        return f"{fact}."
+    if score.classes and np.bincount(score.truth).max() > 0.8 * score.total:
+        return f"{fact}, as the others are rare. To catch more, give --class-weights balanced."
+    if not _no_better_than_guessing(trained):
+        return f"{fact}: what it learned holds for no new row. Check the target and the inputs."
+    return f"{fact}, even on its training rows. Check the target, the layers and --lr."
+
+
+def _skill(score: Score) -> float:
+    """R², which for classes is that of the probabilities."""
+    if score.probabilities is None:
+        return score.r2
+    truth = np.equal(score.truth[:, None], np.arange(score.probabilities.shape[1]))
+    variance = truth.var(axis=0).sum()
+    error = ((truth - score.probabilities) ** 2).sum(axis=1).mean()
+    return float(1 - error / variance) if variance else 0.0
 
 
 def _quality(score: Score) -> float:
@@ -88,7 +112,8 @@ def _idle_units(model: Model, rows: Array, lower: str) -> list[str]:
                     f"{activation} is flat, so they hardly learn. Scale the inputs, "
                     f"or lower the rate. {lower}"
                 )
-        elif (share := (np.ptp(y, axis=0) < 1e-6).mean()) > 0.6:
+        # Weight decay silences most units that a table has no use for, at no cost.
+        elif (share := (np.ptp(y, axis=0) < 1e-6).mean()) > 0.95:
             findings.append(
                 f"{share:.0%} of layer {i}'s units are dead: "
                 "they give the same output for every row. "

@@ -3,14 +3,19 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from nnkit.data import Data, Schema
 from nnkit.errors import NnkitError
+from nnkit.hashing import fingerprint, row_keys
 from nnkit.model import Model
 from nnkit.parts import Array
 from nnkit.registry import Registry
+from nnkit.repeats import Repeats, find_repeats
+from nnkit.seen import Marks, Seen, earlier_roles
 from nnkit.settings import Settings, in_groups
 from nnkit.sources import aligned, load_data
-from nnkit.split import Split, fingerprint
+from nnkit.split import NEW, TEST, TRAINING, VALIDATION, split
 from nnkit.watcher import Watcher
 
 
@@ -31,12 +36,20 @@ class Division:
     index: Array  # of the training rows
     validation: Rows | None
     test: Rows | None
-    split: Split
+    seen: list[Seen]
+    repeats: Repeats
+
+    def halves(self) -> tuple[Array, Array]:
+        """The training rows in two parts."""
+        roles = np.full(len(self.data.x), TRAINING)
+        roles[self.index] = NEW
+        is_second = split(self.data, self.repeats, roles, 2**32, 0.5, 0)[self.index] == TEST
+        return self.index[~is_second], self.index[is_second]
 
     def fingerprints(self) -> list[str]:
         """What a checkpoint must find unchanged."""
         parts = [self.data, *([self.validation.data] if self.validation else [])]
-        return [*(fingerprint(data, in_order=True) for data in parts), str(len(self.index))]
+        return [*(fingerprint(row_keys(data)) for data in parts), str(len(self.index))]
 
 
 @dataclass
@@ -67,23 +80,27 @@ class Loader:
             share = 0.0 if validation else settings.validation
         else:
             validation = self._load(settings.validation, settings, like)
-        if earlier:  # rows may join the training rows, but none that has been among them may leave
-            old, count = earlier.split, len(earlier.split.test_below)
-            lower = [0.0] * count if test else old.test_below
-            split = Split(old.seed, lower, old.validation_above if share else [1.0] * count)
-        else:
-            seed = settings.seed if settings.split_seed is None else settings.split_seed
-            split = Split.choose(data, seed, 0 if test else settings.holdout, share)
-        index, validation_rows, test_rows = split.parts(data)
+            validation = validation.validation or validation
+        roles = earlier_roles(seen := earlier.seen if earlier else [], data)
+        holdout = 0 if test else settings.holdout
+        # Rows may join the training rows, but none that has been among them may leave.
+        for role, fraction in (TEST, holdout), (VALIDATION, share):
+            roles[roles == role] = role if fraction else TRAINING
+        seed = settings.seed if settings.split_seed is None else settings.split_seed
+        repeats = find_repeats(data)
+        roles = split(data, repeats, roles, seed, holdout, share)
+        marks = Marks.of(data, repeats, roles)
+        index = np.flatnonzero(roles == TRAINING)
         if not len(index):
             raise NnkitError(f"Every row of {data.name} is held out. Give more rows, or --test.")
 
-        def rows(separate: Data | None, held_out: Array) -> Rows | None:
-            return Rows(aligned(separate, like)) if separate else Rows(data, held_out) or None
+        def rows(separate: Data | None, role: int) -> Rows | None:
+            if separate:
+                return Rows(aligned(separate, like))
+            return Rows(data, np.flatnonzero(roles == role)) or None
 
-        return Division(
-            data, index, rows(validation, validation_rows), rows(test, test_rows), split
-        )
+        seen = [*(one for one in seen if not one.is_within(marks)), marks]
+        return Division(data, index, rows(validation, VALIDATION), rows(test, TEST), seen, repeats)
 
     def _load(self, source: Any, settings: Settings, like: Schema | None) -> Data:
         options = settings.handed_to("dataset")

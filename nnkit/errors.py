@@ -12,6 +12,10 @@ class Diverged(NnkitError):
     """The loss or the weights stopped being finite."""
 
 
+class NnkitWarning(UserWarning):
+    """Input that gets an answer, but one that deserves doubt."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the known words nearest to `word`, or else all of them."""
     import difflib

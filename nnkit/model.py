@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import time
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,15 +15,15 @@ import numpy as np
 
 from nnkit import storage
 from nnkit.data import Data, Schema
-from nnkit.errors import NnkitError
+from nnkit.errors import NnkitError, NnkitWarning
 from nnkit.network import Stack
 from nnkit.parts import Array, Loss, Record, Transform
 from nnkit.record import make_record, restore_parts
 from nnkit.registry import Registry, as_registry
 from nnkit.scores import Score
+from nnkit.seen import Seen, unseen_rows
 from nnkit.settings import Settings, checked
 from nnkit.sources import aligned, load_data
-from nnkit.split import Split, fingerprint
 
 VALUES_PER_CHUNK = 1 << 19  # bounds the memory of a prediction, whatever the number of rows
 
@@ -35,11 +36,12 @@ class Model:
     schema: Schema
     settings: Settings
     registry: Registry
-    split: Split
+    seen: list[Seen]
     target_scale: Array | None = None  # the mean and spread of numeric targets, as two rows
+    target_floor: Array | None = None  # below it, answers level off so as to stay positive
+    calibration: Array | None = None  # the scale and the bias of each logit, as two rows
     history: list[dict[str, Any]] = field(default_factory=list)  # an entry for each epoch
     generations: list[dict[str, Any]] = field(default_factory=list)
-    trained_on: str = ""  # the training data's fingerprint
     checkpoint: Record | None = None  # what an unfinished run needs in order to go on
     score: Score | None = None  # on the test rows of the run that made this object
     findings: list[str] = field(default_factory=list)  # what went badly in that run
@@ -58,25 +60,21 @@ class Model:
 
     def layer_outputs(self, rows: Any) -> list[Array]:
         """The prepared input, followed by each layer's output."""
-        return self.network.forward(self.prepare(self._raw(rows)))
+        _warn(self.check(raw := self._raw(rows)))
+        return self.network.forward(self.prepare(raw))
 
     def outputs(self, rows: Any) -> Array:
         """The last layer's outputs."""
-        return self.outputs_of(self._raw(rows))
+        outputs, notes = self.infer(self._raw(rows))
+        _warn(notes)
+        return outputs
 
     def evaluate(self, source: Any, **reading: Any) -> Score:
-        """Score a data set's test part, else all its rows; of the training data, those held out."""
+        """Score a data set's test part, else all its rows, but none that trained the model."""
         data = self.read(source, needs_targets=True, **reading)
-        data, index = aligned(data.test or data, self.schema), None
-        if fingerprint(data) == self.trained_on:
-            held_out = self.split.parts(data)[2]
-            if len(held_out):
-                index = held_out
-                note = f"so only the {len(index):,} rows held out from training are scored"
-            else:
-                note = "and no test rows were held out, so the score says little about new rows"
-            data.notes.append(f"This is the data that trained the model, {note}.")
-        return self.score_rows(data, index)
+        score = self.score_unseen(aligned(data.test or data, self.schema))
+        _warn(score.warnings)
+        return score
 
     @property
     def classes(self) -> list[Any] | None:
@@ -87,7 +85,11 @@ class Model:
         return self.network.get_weights()
 
     def set_weights(self, arrays: Iterable[Array]) -> None:
+        """Take arrays as `get_weights` gives them. New weights end the calibration."""
+        before = self.network.params.copy()
         self.network.set_weights(arrays)
+        if not np.array_equal(before, self.network.params):
+            self.calibration = None
 
     def save(self, path: str | os.PathLike[str], force: bool = False) -> None:
         """Write the format that the extension names. `force` lets it replace any file."""
@@ -115,11 +117,19 @@ class Model:
 
     def check(self, rows: Any) -> list[str]:
         """Refuse raw rows that do not suit the model, and return any notes about them."""
-        if not self.schema.encoding and rows.shape[1] != self.schema.width:
+        return self._checked(rows)[1]
+
+    def _checked(self, rows: Any) -> tuple[Array, list[str]]:
+        """The rows as numbers, after each transform up to the first on numbers has seen them."""
+        count, notes = len(self.schema.encoding.split()), []
+        if not count and rows.shape[1] != self.schema.width:
             raise NnkitError(
                 f"The model takes rows of {self.schema.width} values, not {rows.shape[1]}."
             )
-        return self.transforms[0].check(rows) if self.transforms else []
+        for i, transform in enumerate(self.transforms[: count + 1]):
+            notes += transform.check(rows)
+            rows = transform.apply(rows) if i < count else rows
+        return rows, notes
 
     def targets_of(self, y: Array) -> Array:
         """What the network should output for these class indices or numbers."""
@@ -137,41 +147,65 @@ class Model:
         return labels
 
     def values_of(self, outputs: Array) -> Array:
-        scale = self.target_scale
-        return outputs if scale is None else outputs * scale[1] + scale[0]
+        scale, floor = self.target_scale, self.target_floor
+        values = outputs if scale is None else outputs * scale[1] + scale[0]
+        if floor is None:
+            return values
+        # A hyperbola that leaves the straight line at the floor, and never reaches zero.
+        below = floor * (floor / (2 * floor - np.minimum(values, floor) + 1e-30))
+        return np.where(values < floor, below, values)
+
+    def rounded(self, values: Array) -> list[Any]:
+        """Values with only the digits that float32 outputs give them."""
+        scale, digits = self.target_scale, 7
+        if scale is not None:
+            digits += math.ceil(math.log10(max(np.abs(scale[0] / scale[1]).max() / 10, 1)))
+        spell = f"%.{min(digits, 17)}g".__mod__
+        flat = np.array(list(map(float, map(spell, values.ravel().tolist()))))
+        rounded: list[Any] = flat.reshape(values.shape).tolist()
+        return rounded
+
+    def calibrated(self, outputs: Array) -> Array:
+        line = self.calibration
+        return outputs if line is None else outputs * line[0] + line[1]
 
     def probabilities_of(self, outputs: Array) -> Array:
-        shares = self.loss.probabilities(outputs)
+        shares = self.loss.probabilities(self.calibrated(outputs))
         return np.hstack([1 - shares, shares]) if self.schema.single_output else shares
 
     def classes_of(self, outputs: Array) -> Array:
-        """The index of each row's answer: the largest output."""
-        ranked = self.probabilities_of(outputs) if self.schema.single_output else outputs
-        indices: Array = ranked.argmax(axis=1)
+        """The index of each row's answer: the likeliest class."""
+        rank = self.probabilities_of if self.schema.single_output else self.calibrated
+        indices: Array = rank(outputs).argmax(axis=1)
         return indices
+
+    def score_unseen(self, data: Data) -> Score:
+        """Score the rows that did not train the model or, failing that, all rows as such."""
+        index, notes = unseen_rows(self.seen, data)
+        score = self.score_rows(data, index if 0 < len(index) < len(data.x) else None)
+        score.notes, score.on_training_rows = score.notes + notes, not len(index)
+        return score
 
     def score_rows(self, data: Data, index: Array | None = None) -> Score:
         """Score data whose classes are aligned with the model's, or the rows `index` of it."""
         assert data.y is not None
         started = time.perf_counter()
         x, y = (data.x, data.y) if index is None else (data.x.take(index, axis=0), data.y[index])
-        notes = data.notes + self.check(x)
-        outputs = self.outputs_of(x)
+        outputs, doubts = self.infer(x)
         if self.schema.classes is None:
             if y.shape != outputs.shape:
                 raise NnkitError(
                     f"The model gives {outputs.shape[1]} values a row, not {y.shape[1]}."
                 )
-            answers, confidence = self.values_of(outputs), None
+            answers, probabilities = self.values_of(outputs), None
         else:
-            answers, confidence = (
-                self.classes_of(outputs),
-                self.probabilities_of(outputs).max(axis=1),
-            )
+            answers, probabilities = self.classes_of(outputs), self.probabilities_of(outputs)
         loss = float(self.loss.value(outputs, self.targets_of(y)).mean(dtype=np.float64))
         rows = np.arange(len(y)) if index is None else index
         seconds = time.perf_counter() - started
-        return Score(data, y, answers, confidence, rows, loss, seconds, notes)
+        return Score(
+            data, y, answers, probabilities, rows, loss, seconds, data.notes + doubts, doubts
+        )
 
     def _raw(self, rows: Any) -> Any:
         is_array = isinstance(rows, np.ndarray) or (
@@ -179,14 +213,12 @@ class Model:
         )
         if is_array and not self.schema.encoding:
             rows = self._as_matrix(rows)
-        else:
-            data = self.read(list(rows) if is_array else rows)
-            if data.skipped:
-                row, reason = next(iter(data.skipped.items()))
-                raise NnkitError(f"{data.ids[row] if data.ids else row + 1} is {reason}.")
-            rows = (data.test or data).x
-        self.check(rows)
-        return rows
+            return self.read((rows, None)).x if self.schema.rescaled and rows.size else rows
+        data = self.read(list(rows) if is_array else rows)
+        if data.skipped:
+            row, reason = next(iter(data.skipped.items()))
+            raise NnkitError(f"{data.ids[row] if data.ids else row + 1} is {reason}.")
+        return (data.test or data).x
 
     def _as_matrix(self, rows: Any) -> Array:
         """Rows of numbers, where one row or one picture alone is a matrix of one row."""
@@ -202,17 +234,19 @@ class Model:
             return matrix.reshape(1, -1)
         return matrix.reshape(matrix.shape[0] if matrix.ndim else 1, -1 if matrix.size else width)
 
-    def outputs_of(self, rows: Any) -> Array:
-        """The outputs for raw rows that have been read and checked."""
+    def infer(self, rows: Any) -> tuple[Array, list[str]]:
+        """The outputs for raw rows that have been read, and any notes about those rows."""
         widest = max(map(math.prod, self.network.shapes))
         size, chunks = max(1, VALUES_PER_CHUNK // widest), []
-        rows, remaining = self.encode(rows)
+        rows, notes = self._checked(rows)
+        remaining = self.transforms[len(self.schema.encoding.split()) :]
         for start in range(0, len(rows), size):
             inputs = finite_inputs(rows[start : start + size], remaining, range(start, len(rows)))
             chunks.append(self.network.forward(inputs)[-1])
         if len(chunks) == 1:
-            return chunks[0]
-        return np.concatenate(chunks or [np.empty((0, *self.network.shapes[-1]), np.float32)])
+            return chunks[0], notes
+        chunks = chunks or [np.empty((0, *self.network.shapes[-1]), np.float32)]
+        return np.concatenate(chunks), notes
 
     def __reduce__(self) -> tuple[Any, ...]:
         # By way of the record, since a plugin file's classes cannot be pickled by name.
@@ -221,6 +255,11 @@ class Model:
     def __repr__(self) -> str:
         classes = self.schema.classes
         return f"Model({self.network}, {f'{len(classes)} classes' if classes else 'regression'})"
+
+
+def _warn(notes: list[str]) -> None:
+    for note in notes:
+        warnings.warn(note, NnkitWarning, stacklevel=4)
 
 
 def finite_inputs(rows: Array, transforms: Iterable[Transform], places: Any) -> Array:

@@ -38,9 +38,27 @@ class Stack:
         """Pass the loss's gradient from the last layer to the first, filling `grads`."""
         for i in reversed(range(len(self.layers))):
             dx = self.layers[i].backward(signals[i], signals[i + 1], dy)
-            if dx is None or not self.layers[i].needs_dx:
+            if not self.layers[i].needs_dx:
                 break
+            if dx is None or dx.size != signals[i].size:
+                returned = "nothing" if dx is None else f"the shape {dx.shape}"
+                raise NnkitError(
+                    f"backward of the layer '{self.layers[i]}' returns {returned}, so the layers "
+                    f"before it cannot learn. Return dx, with the shape of x: {signals[i].shape}."
+                )
             dy = dx
+
+    def require_shared(self) -> None:
+        """Refuse a layer that has replaced one of its arrays, which the optimizer then misses."""
+        for layer in self.layers:
+            for kind, flat in ("params", self.params), ("grads", self.grads):
+                for name, view in getattr(layer, kind).items():
+                    if view.size and not np.may_share_memory(view, flat):
+                        raise NnkitError(
+                            f"{kind}['{name}'] of the layer '{layer}' was replaced, so the "
+                            "optimizer cannot see it. "
+                            f"Write into it: self.{kind}['{name}'][...] = ..."
+                        )
 
     def _share_vectors(self) -> None:
         size = sum(array.size for array in self._weights())

@@ -98,6 +98,7 @@ class Loss(Part):
     """How wrong the outputs are. Training follows the mean of `value` over a batch."""
 
     classes_only: ClassVar[bool] = False
+    takes_logits: ClassVar[bool] = False  # `probabilities` is a softmax, which can be calibrated
     floor: ClassVar[float] = 1e-12  # gives a row with no positive output equal shares, not 0 / 0
 
     def soften(self, targets: Array) -> Array:

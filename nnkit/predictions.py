@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-import numpy as np
-
 from nnkit.data import Data
 from nnkit.errors import NnkitError
 from nnkit.parts import Array
@@ -45,16 +43,15 @@ def predictions(model: Model, source: Any, first_row: int = 1, **reading: Any) -
     """Answer every row of a source; of a data set with a test part, that part's rows."""
     data = model.read(source, **reading)
     data = data.test or data
-    notes, outputs = data.notes + model.check(data.x), model.outputs_of(data.x)
-    answers, shares = model.answers_of(outputs).tolist(), None
+    outputs, notes = model.infer(data.x)
     if model.classes:
-        shares = model.probabilities_of(outputs)
-    else:  # only the digits that float32 outputs have
-        answers = np.vectorize(lambda value: float(f"{value:.7g}"))(answers).tolist()
+        answers, shares = model.answers_of(outputs).tolist(), model.probabilities_of(outputs)
+    else:
+        answers, shares = model.rounded(model.answers_of(outputs)), None
     for row in data.skipped:
         answers[row] = None
     ids = data.ids or [str(row) for row in range(first_row, first_row + len(answers))]
-    return Predictions(data, ids, answers, shares, notes)
+    return Predictions(data, ids, answers, shares, data.notes + notes)
 
 
 def table_of(

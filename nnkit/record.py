@@ -11,17 +11,18 @@ import numpy as np
 
 from nnkit.data import Schema
 from nnkit.errors import NnkitError
+from nnkit.migration import migrated
 from nnkit.network import Stack
 from nnkit.parts import Activation, Array, Layer, Part, Record, Transform
 from nnkit.registry import Registry
+from nnkit.seen import Cuts, Marks
 from nnkit.settings import RECIPE, Settings, checked
-from nnkit.specs import Spec
-from nnkit.split import Split
+from nnkit.specs import Spec, parse_specs
 
 if TYPE_CHECKING:
     from nnkit.model import Model
 
-VERSION = 1
+VERSION = 2
 # An activation's values here are saved, to notice a plugin whose formula has since been changed.
 PROBES = np.array([-2.3, -0.7, 0.4, 1.9], np.float32)
 
@@ -32,15 +33,16 @@ def make_record(model: Model) -> Record:
         "checksum": "",
         "schema": asdict(model.schema),
         "settings": model.settings.record(),
-        "split": asdict(model.split),
-        "trained_on": model.trained_on,
         "history": model.history,
         "generations": model.generations,
         "loss": _describe(model.loss),
         "target_scale": model.target_scale,
+        "target_floor": model.target_floor,
+        "calibration": model.calibration,
         "in_shape": list(model.network.in_shape),
         "transforms": [_describe(transform) for transform in model.transforms],
         "layers": [_describe(part) for part in model.network.parts],
+        "seen": [vars(one) for one in model.seen],
         "checkpoint": model.checkpoint,
     }
     return record | {"checksum": checksum(record)}
@@ -89,7 +91,7 @@ def restore_parts(record: Record, registry: Registry, name: str) -> dict[str, An
             'if the edit is yours, set its checksum to "none".'
         )
     try:
-        return _restore(record, registry)
+        return _restore(migrated(record), registry)
     except NnkitError as error:
         raise NnkitError(f"Cannot open {name}. {error}") from error
     except (LookupError, TypeError, ValueError, AttributeError) as error:
@@ -122,14 +124,55 @@ def _restore(record: Record, registry: Registry) -> dict[str, Any]:
     # Only the recipe is taken, so a model file can name no plugin to run and no file to touch.
     recipe = {key: value for key, value in record["settings"].items() if key in RECIPE}
     settings: dict[str, Any] = {key: None for key, value in recipe.items() if value is None}
+    _require_consistent(record, network, transforms, schema)
     return {
         "network": network,
         "transforms": transforms,
         "loss": make("loss", record["loss"]),
         "schema": schema,
         "settings": Settings(**(settings | checked(recipe))),
-        "split": Split(**record["split"]),
+        "seen": [(Marks if "marks" in one else Cuts)(**one) for one in record["seen"]],
     } | {key: record[key] for key in _KEPT_AS_THEY_ARE}
 
 
-_KEPT_AS_THEY_ARE = ("target_scale", "history", "generations", "trained_on", "checkpoint")
+_KEPT_AS_THEY_ARE = (
+    *("target_scale", "target_floor", "calibration"),
+    *("history", "generations", "checkpoint"),
+)
+
+
+def _require_consistent(
+    record: Record, network: Stack, transforms: list[Transform], schema: Schema
+) -> None:
+    """Refuse an edit that has changed one part and not those that depend on it."""
+
+    def require(condition: object, fault: str) -> None:
+        if not condition:
+            raise NnkitError(f"It was edited and no longer fits together: {fault}.")
+
+    settings, (outputs,) = record["settings"], network.shapes[-1]
+    encoding = parse_specs(schema.encoding)
+    prepare = [spec for spec in parse_specs(settings["prepare"]) if spec not in encoding]
+    layers = parse_specs(f"{settings['layers']} dense {settings['output_activation'] or ''}")
+    for key, specs in ("layers", layers), ("transforms", encoding + prepare):
+        has, stated = (
+            " ".join(n) for n in ((e["name"] for e in record[key]), (s.name for s in specs))
+        )
+        require(has == stated, f"its {key} are '{has}', but its settings say '{stated}'")
+    if schema.classes is not None:
+        count = len(set(map(str, schema.classes)))
+        require(
+            len(schema.classes) == count == outputs + schema.single_output,
+            f"it has {count} different classes for {outputs} outputs",
+        )
+    for key, shape in ("target_scale", (2,)), ("calibration", (2,)), ("target_floor", ()):
+        fits = record[key] is None or record[key].shape == (*shape, outputs)
+        require(fits, f"its {key} does not suit {outputs} outputs")
+    width = len(transforms[len(encoding) - 1].describe()) if encoding else schema.width
+    if width:  # an encoding need not describe itself
+        rows = np.zeros((1, width), np.float32)
+        for transform in transforms[len(encoding) :]:
+            with np.errstate(all="ignore"):
+                rows = transform.apply(rows)
+        require(rows.size == np.prod(network.in_shape), f"its network takes no {rows.size} inputs")
+    require(len(schema.columns or "") in (0, schema.width), "it has lost or gained a column")

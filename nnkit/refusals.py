@@ -93,7 +93,7 @@ def _changes(model: Model, key: str, value: Any) -> bool:
         new += _specs(changed, math.prod(network.in_shape), network.shapes[-1][0], registry)
         return new != [part.spec for part in (*model.transforms, *network.parts)]
     if not model.checkpoint:
-        return group == "columns" or key in ("holdout", "split_seed", "handwriting", "missing")
+        return group == "columns" or key in ("handwriting", "missing")
     if key in ("loss", "optimizer"):
         return bool(
             registry.make(key, value).spec != registry.make(key, getattr(model.settings, key)).spec
@@ -106,7 +106,7 @@ def refuse_validating(given: Settings, goes_on: bool) -> None:
     """Where there are no validation rows, refuse the user's own settings that need them."""
     cause = "There are none. Give --validation with a share such as 0.2"
     if goes_on:
-        cause = "The model has trained on all of them. Give --validation DATASET"
+        cause = "The model may have trained on all of them. Give --validation DATASET"
     for key in ("patience", "average", "validation"):
         if getattr(given, key):
             raise NnkitError(f"{flag(key)} needs validation rows. {cause}.")

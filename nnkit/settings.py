@@ -94,6 +94,9 @@ class Settings:
         least=0,
         below=1,
     )
+    calibrate: bool | None = _in(
+        "training", None, "", "Whether to calibrate probabilities; on with label smoothing."
+    )
     engine: str = _in("training", "auto", "NAME", "auto, numpy, numba or loop.")
 
     evolve: int = _in(

@@ -66,6 +66,9 @@ class Network(Stack):
                     self._job.loss.value(self._engine.run(self._job, span), wanted).sum()
                 )
         self._engine.flush(self._job)
+        if not self._job.step:
+            self.require_shared()
+        self._job.step += len(x)
         if not math.isfinite(total):
             raise Diverged(
                 f"Training diverged. Make a new network with a lower lr than {self.lr:g}."

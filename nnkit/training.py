@@ -98,6 +98,7 @@ class Training:
             losses = job.loss.value(self.engine.run(job, span), span.targets)
             if not (finite := np.isfinite(losses)).all():
                 raise self._diverged(job.step + int(finite.argmin()) // job.batch_size + 1)
+        job.network.require_shared()
         job.step += count
         tally.epoch_loss += float(losses.sum(dtype=np.float64))
         tally.epoch_seconds += self._count_time(started)

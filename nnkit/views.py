@@ -41,7 +41,9 @@ def label_of(data: Data, row: int) -> str:
     if data.y is None:
         return ""
     return (
-        str(data.classes[data.y[row]]) if data.classes else ", ".join(f"{v:g}" for v in data.y[row])
+        str(data.classes[data.y[row]])
+        if data.classes
+        else ", ".join(f"{v:.15g}" for v in data.y[row])
     )
 
 
@@ -102,13 +104,14 @@ def worst_mistakes(score: Score, most: int) -> Array:
 
 
 def mistake_pictures(score: Score, most: int) -> Pictures:
-    assert score.classes and score.confidence is not None
+    confidence = score.confidence
+    assert score.classes and confidence is not None
     pictures, captions = [], []
     for i in worst_mistakes(score, most):
         truth, answer = score.classes[score.truth[i]], score.classes[score.answers[i]]
         pictures.append(score.data.x[score.rows[i]].reshape(score.data.image_shape))
         captions.append(
-            f"index {score.rows[i]} is {truth}\ntaken for {answer} ({score.confidence[i]:.0%})"
+            f"index {score.rows[i]} is {truth}\ntaken for {answer} ({confidence[i]:.0%})"
         )
     return Pictures("The most confident mistakes", pictures, captions)
 

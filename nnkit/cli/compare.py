@@ -8,7 +8,7 @@ import typer
 
 from nnkit import comparison, plots
 from nnkit.cli import art
-from nnkit.cli.console import Bar, Screen, print_json
+from nnkit.cli.console import Bar, Screen, outliving_its_reader, print_json
 from nnkit.cli.options import DatasetArgument, Json, Plot, choices_of, with_settings
 from nnkit.errors import NnkitError, counted, listing
 from nnkit.settings import flag
@@ -18,6 +18,7 @@ MOST_CURVES = 6
 
 
 @with_settings(without=("save", "from_"))
+@outliving_its_reader()
 def compare(
     dataset: DatasetArgument,
     seeds: Annotated[int, typer.Option(metavar="N", help="Runs of each combination.")] = 1,

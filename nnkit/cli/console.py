@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import sys
 import time
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import TYPE_CHECKING, Any, Self, TextIO, cast
 
 from nnkit.watcher import Watcher
 
@@ -83,6 +85,32 @@ class Screen:
     def notes(self, notes: Iterable[str]) -> None:
         for note in dict.fromkeys(notes):
             self.line(one_line(note), "yellow")
+
+
+class _Forgiving:
+    """A stream that, once it cannot be written to, takes all text and drops it."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+        return len(text)
+
+
+@contextmanager
+def outliving_its_reader() -> Iterator[None]:
+    """Work that must not end when its output is closed, as `| head` closes it."""
+    out, errors = (cast(TextIO, _Forgiving(stream)) for stream in (sys.stdout, sys.stderr))
+    with redirect_stdout(out), redirect_stderr(errors):
+        yield
 
 
 def complain(text: str) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,6 +24,7 @@ from nnkit.cli.options import (
     with_settings,
 )
 from nnkit.cli.report import show_score
+from nnkit.errors import NnkitWarning
 from nnkit.model import Model, load
 from nnkit.predictions import Predictions, predictions, save_csv, table_of, write_csv
 from nnkit.scores import Score
@@ -43,7 +45,9 @@ def evaluate(
 ) -> None:
     if plot:
         plots.check_destination(plot, force)
-    score = load(model, registry_for(plugin)).evaluate(dataset, **single(flags))
+    loaded = load(model, registry_for(plugin))
+    with warnings.catch_warnings(action="ignore", category=NnkitWarning):  # they are notes too
+        score = loaded.evaluate(dataset, **single(flags))
     screen, shown = Screen(), list[views.View]()
     screen.notes(score.notes)
     if score.classes:
@@ -60,19 +64,19 @@ def evaluate(
         show_score(screen, score)
         art.show_views(screen, shown)
         if len(shown) < 2:
-            _list_mistakes(screen, score)
+            _list_mistakes(screen, loaded, score)
     if plot:
         plots.save_plot(shown or [views.errors(score)], plot, force)
 
 
-def _list_mistakes(screen: Screen, score: Score) -> None:
+def _list_mistakes(screen: Screen, model: Model, score: Score) -> None:
     rows = []
     for i in views.worst_mistakes(score, 5):
         row = int(score.rows[i])
         if score.classes and score.confidence is not None:
             answer = f"{score.classes[score.answers[i]]} ({score.confidence[i]:.0%})"
         else:
-            answer = ", ".join(f"{value:.5g}" for value in score.answers[i])
+            answer = ", ".join(map(str, model.rounded(score.answers[i])))
         rows.append(
             [
                 score.data.ids[row] if score.data.ids else row + 1,

@@ -118,9 +118,11 @@ def check(
             )
     counts = {status: sum(result.status == status for result in results) for status in styles}
     screen.line(f"\n{counts['ok']} ok, {counts['failed']} failed, {counts['skipped']} skipped")
+    if not counts["ok"] + counts["failed"]:
+        screen.line("Nothing could be checked, so this is no pass.", "yellow")
     if json:
         print_json([result._asdict() for result in results])
-    raise typer.Exit(1 if counts["failed"] else 0)
+    raise typer.Exit(1 if counts["failed"] or not counts["ok"] else 0)
 
 
 def new_plugin(

@@ -38,7 +38,7 @@ def describe_training(model: Model) -> list[tuple[str, str]]:
 
 def show_score(screen: Screen, score: Score) -> None:
     """The result, then each class's with its commonest confusions."""
-    screen.line(f"Test: {score}", "bold green")
+    screen.line(f"{'Score' if score.on_training_rows else 'Test'}: {score}", "bold green")
     if not score.classes:
         return
     confusion, names = score.confusion, score.classes

@@ -11,7 +11,7 @@ import typer
 
 from nnkit import storage
 from nnkit.checkpoints import Interrupted
-from nnkit.cli.console import Bar, Screen, print_json
+from nnkit.cli.console import Bar, Screen, outliving_its_reader, print_json
 from nnkit.cli.options import DatasetArgument, Json, single, with_settings
 from nnkit.cli.report import describe_data, describe_training, show_score
 from nnkit.run import Run
@@ -22,6 +22,7 @@ MOST_GENERATION_LINES = 10
 
 
 @with_settings()
+@outliving_its_reader()
 def run(dataset: DatasetArgument, json: Json = False, **flags: Any) -> None:
     options, screen = single(flags), Screen()
     try:

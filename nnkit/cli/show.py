@@ -66,13 +66,9 @@ def _dataset(screen: Screen, data: Data, index: list[int] | None) -> tuple[Any, 
         data, index or list(range(min(len(data.x), 12 if data.image_shape else 5)))
     )
     tests = len(data.test.x) if data.test else 0
-    facts = [
-        (
-            "Data",
-            f"{data.name}: {len(data.x):,} rows{f' and {tests:,} test rows' if tests else ''}; "
-            f"{describe_data(data)}",
-        )
-    ]
+    parts = {"rows": data, "validation rows": data.validation, "test rows": data.test}
+    sizes = ", ".join(f"{len(part.x):,} {name}" for name, part in parts.items() if part)
+    facts = [("Data", f"{data.name}: {sizes}; {describe_data(data)}")]
     facts += [("", note) for note in data.notes]
     counts = {}
     if data.classes and data.y is not None:
@@ -88,7 +84,7 @@ def _dataset(screen: Screen, data: Data, index: list[int] | None) -> tuple[Any, 
         )
     elif data.y is not None:
         facts.append(
-            ("Target", f"from {data.y.min():g} to {data.y.max():g}, mean {data.y.mean():g}")
+            ("Target", f"from {data.y.min():.12g} to {data.y.max():.12g}, mean {data.y.mean():g}")
         )
     screen.facts(facts)
     summary = {
@@ -104,7 +100,7 @@ def _dataset(screen: Screen, data: Data, index: list[int] | None) -> tuple[Any, 
     cells = np.asarray(data.x.take(rows, axis=0), object)
     names = data.columns or [f"input {i + 1}" for i in range(data.width)]
     lines = [
-        [name, *(f"{v:g}" if isinstance(v, float) else v for v in column)]
+        [name, *(f"{v:.12g}" if isinstance(v, float) else v for v in column)]
         for name, column in zip(names[:40], cells.T, strict=False)
     ]
     screen.line()

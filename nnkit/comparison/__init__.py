@@ -77,10 +77,8 @@ def compare(
         measure = "accuracy" if shared.training.classes else "r2"
         comparison = Comparison(trials, measure, len(shared.validation.x))
         if (winner := comparison.winner) and (test := prepared.test):
-            scores = (
-                ledger.model(winner.settings, seed).score_rows(test.data, test.chosen)
-                for seed in winner.runs
-            )
+            models = (ledger.model(winner.settings, seed) for seed in winner.runs)
+            scores = [model.score_rows(test.data, test.chosen) for model in models]
             winner.test = statistics.fmean(getattr(score, measure) for score in scores)
     if table:
         save_csv(comparison.table(), table)

@@ -7,10 +7,10 @@ from typing import Any
 
 from nnkit import storage
 from nnkit.comparison.work import Prepared
+from nnkit.hashing import fingerprint, row_keys
 from nnkit.loading import installed_source
 from nnkit.model import Model, load
 from nnkit.parts import Record
-from nnkit.split import fingerprint
 
 
 class Ledger:
@@ -21,7 +21,7 @@ class Ledger:
         folder.mkdir(exist_ok=True)
         self.options, self.common = shared.options, hashlib.sha256()
         data = [
-            (fingerprint(d, in_order=True), d.schema(), dict(d.suggested))
+            (fingerprint(row_keys(d)), d.schema(), dict(d.suggested))
             for d in (shared.training, shared.validation)
         ]
         self.common.update(repr(data).encode())

@@ -14,12 +14,13 @@ from nnkit.config import resolve, user_sources
 from nnkit.data import Data
 from nnkit.division import Rows
 from nnkit.errors import NnkitError
+from nnkit.hashing import input_keys
 from nnkit.loading import blame
 from nnkit.parts import Record
 from nnkit.registry import Registry
 from nnkit.run import Run
+from nnkit.seen import unseen_rows
 from nnkit.settings import FIELDS, in_groups
-from nnkit.split import row_keys
 from nnkit.watcher import Watcher
 
 VALIDATION_SHARE = 0.15
@@ -86,19 +87,24 @@ def prepare(
         list(dict.fromkeys(map(str, plugins))),
         given.seed,
     )
-    return Prepared(shared, run.test, Registry(shared.plugins))
+    if (test := run.test) and test.chosen is None:
+        unseen, notes = unseen_rows(run.model.seen, test.data)
+        test = Rows(test.data, unseen if len(unseen) else None)
+        for note in notes:
+            watcher.note(f"Test rows: {note}")
+    return Prepared(shared, test, Registry(shared.plugins))
 
 
 def _copied(rows: Rows) -> Data:
     data, index = rows.data, np.arange(len(rows)) if rows.chosen is None else rows.chosen
     assert data.y is not None
-    keys = row_keys(data)[index]
+    keys = input_keys(data)[index]
     return replace(
         data,
         x=data.x.take(index, axis=0),
         y=data.y[index],
         keys=keys,
-        identity=None,
+        identity=None if data.identity is None else data.identity[index],
         ids=None,
         test=None,
         validation=None,
@@ -123,7 +129,6 @@ def train_once(
                 "seed": seed,
                 "validation": shared.validation,
                 "holdout": 0,
-                "test": shared.validation,
             }
             run = Run(
                 shared.training,
@@ -133,11 +138,12 @@ def train_once(
     except Exception as error:
         known = str(error) if isinstance(error, NnkitError) else blame(error)
         return {"error": known or f"{type(error).__name__}: {error}"}, None
-    assert model.score
+    assert run.validation
+    score = run.score(run.validation)
     figure = "accuracy" if model.classes else "r2"
     return {
-        "score": getattr(model.score, figure),
-        "loss": model.score.loss,
+        "score": getattr(score, figure),
+        "loss": score.loss,
         "seconds": run.training.tally.seconds,
         "curve": [entry[f"validation_{figure}"] for entry in model.history],
     }, model.record()

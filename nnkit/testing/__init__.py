@@ -5,6 +5,7 @@ def test_softsign():
 """
 
 import os
+import unittest
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -45,7 +46,7 @@ CHECKS: dict[str, list[Callable[[Subject], None]]] = {
         numeric.optimizer_extremes,
         wholes.save_and_restore,
     ],
-    "dataset": [wholes.loads],
+    "dataset": [wholes.claims_only_its_own, wholes.loads],
     "format": [wholes.round_trip],
     "transform": [wholes.transforms_rows],
     "engine": [wholes.agrees_with_the_loop],
@@ -59,6 +60,10 @@ class Result(NamedTuple):
     check: str
     status: str  # ok, failed or skipped
     detail: str = ""
+
+
+class NothingChecked(unittest.SkipTest, AssertionError):
+    """Every check was skipped."""
 
 
 def check(what: Any, plugin: object = None, sample: Any = None) -> list[Result]:
@@ -86,8 +91,14 @@ def check(what: Any, plugin: object = None, sample: Any = None) -> list[Result]:
 
 
 def assert_sound(what: Any, plugin: object = None, sample: Any = None) -> None:
-    """Like `check`, but raises AssertionError with everything that is wrong."""
-    failed = [result for result in check(what, plugin, sample) if result.status == "failed"]
+    """Like `check`, but raises AssertionError with everything that is wrong.
+
+    If no check could run, a test that calls it is skipped, and does not pass.
+    """
+    results = check(what, plugin, sample)
+    if all(result.status == "skipped" for result in results):
+        raise NothingChecked("; ".join(result.detail for result in results))
+    failed = [result for result in results if result.status == "failed"]
     if failed:
         raise AssertionError("\n".join(f"{r.kind} {r.spec}, {r.check}: {r.detail}" for r in failed))
 

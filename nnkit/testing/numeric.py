@@ -98,16 +98,7 @@ def layer_types(subject: Subject) -> None:
         layer = stack.layers[0]
         stack.grads[:] = np.nan
         _passes(stack, normal(5, *stack.in_shape))
-        for kind, views, flat in (
-            ("params", layer.params, stack.params),
-            ("grads", layer.grads, stack.grads),
-        ):
-            for name, view in views.items():
-                require(
-                    np.shares_memory(view, flat),
-                    f"{kind}['{name}'] was replaced, so the optimizer cannot see it. "
-                    f"Write into it: self.{kind}['{name}'][...] = ...",
-                )
+        stack.require_shared()
         for name, grad in layer.grads.items():
             require(
                 np.isfinite(grad).all(),
@@ -248,13 +239,15 @@ def descends(subject: Subject) -> None:
 
 def elementwise(subject: Subject) -> None:
     """Gives the same steps on pieces of the weights."""
-    optimizer, start = subject.make(), normal(20)
-    whole = _steps(optimizer, start, np.copy, 5)
-    pieces = np.concatenate(
-        [_steps(optimizer, piece, np.copy, 5) for piece in (start[:7], start[7:])]
+    start = normal(20)
+    # Gradients unlike the weights, or a ratio of their norms would be the same in every piece.
+    pull = normal(20, seed=1) * np.geomspace(0.01, 100, 20, dtype=np.float32)
+    whole, *halves = (
+        _steps(subject.make(), start[part], partial(np.add, pull[part]), 5)
+        for part in (slice(None), slice(7), slice(7, None))
     )
     require(
-        np.allclose(whole, pieces, atol=1e-6),
+        np.allclose(whole - start, np.concatenate(halves) - start, rtol=1e-3, atol=1e-6),
         "update is called on pieces of the weights, "
         "so it must be elementwise and keep its state in `slots`.",
     )

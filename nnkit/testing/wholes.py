@@ -22,11 +22,16 @@ from nnkit.testing.base import Fault, Skip, Subject, normal, require
 from nnkit.testing.numeric import built
 
 AWKWARD_CLASSES = ["1", 'naïve "50%" ; #[x]', "=a\nb"]
+ENGINE_JOBS: list[dict[str, Any]] = [
+    {"optimizer": "adam", "batch_size": 32},
+    {"optimizer": "sgd:0.9", "batch_size": 7, "lr": 0.02, "class_weights": "1=2"},
+    {"optimizer": "sgd", "batch_size": 1, "lr": 0.02, "activation": "tanh"},
+]
 
 
-def _data(shape: tuple[int, ...] = (6,)) -> Data:
-    x = normal(45, *shape)
-    y = x.reshape(45, -1)[:, :3].argmax(axis=1)
+def _data(shape: tuple[int, ...] = (6,), rows: int = 45) -> Data:
+    x = normal(rows, *shape)
+    y = x.reshape(rows, -1)[:, :3].argmax(axis=1)
     return Data(x, y, classes=[*AWKWARD_CLASSES], image_shape=shape if len(shape) > 1 else None)
 
 
@@ -63,6 +68,13 @@ def save_and_restore(subject: Subject) -> None:
     )
 
 
+def claims_only_its_own(subject: Subject) -> None:
+    """Leaves other data to other readers."""
+    if (dataset := subject.make()).is_named():
+        raise Skip("it is known by its name")
+    require(not dataset.recognises(object()), "recognises claims what it knows nothing of.")
+
+
 def loads(subject: Subject) -> None:
     """Loads the same rows each time, and trains."""
     dataset = subject.make()
@@ -71,10 +83,6 @@ def loads(subject: Subject) -> None:
             raise Skip("it would download")
         source: Any = str(subject.spec)
     elif subject.sample is None:
-        require(
-            not dataset.recognises(object()),
-            "recognises claims an object that it knows nothing of.",
-        )
         raise Skip("give --sample FILE to try this reader")
     else:
         source = Path(subject.sample) if isinstance(subject.sample, str) else subject.sample
@@ -149,13 +157,24 @@ def transforms_rows(subject: Subject) -> None:
 
 def agrees_with_the_loop(subject: Subject) -> None:
     """Takes the same steps as the core's loop."""
-    for options in ({"optimizer": "adam"}, {"optimizer": "sgd", "batch_size": 1}):
-        own, loop = (
-            _train(subject, _data(), **options, hidden=8, engine=name)
-            for name in (str(subject.spec), "loop")
-        )
+    declined = []
+    for options in ENGINE_JOBS:
+        usual = {"epochs": 2, "holdout": 0, "hidden": 8, "plugin": subject.registry} | options
+        # Enough rows for an engine that has a shortcut for many to take it.
+        runs = [Run(_data(rows=300), usual | {"engine": e}) for e in (str(subject.spec), "loop")]
+        if type(runs[0].training.engine) is not type(subject.make()):
+            declined.append(str(subject.make().declines(runs[0].training.job)))
+            continue
+        own, loop = (run.finish() for run in runs)
         gap = np.abs(own.network.params - loop.network.params).max()
         require(gap < 1e-3, f"With {options}, a weight ends {gap:.3g} away from the loop's.")
+        losses = [[entry["loss"] for entry in model.history] for model in (own, loop)]
+        require(
+            np.allclose(losses[0], losses[1], rtol=1e-2),
+            f"With {options}, run returns other outputs.",
+        )
+    if len(declined) == len(ENGINE_JOBS):
+        raise Skip(f"it declined every job: {declined[0]}")
 
 
 def improves(subject: Subject) -> None:

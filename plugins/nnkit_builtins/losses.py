@@ -9,7 +9,7 @@ from nnkit_builtins.activations import logistic
 class CrossEntropy(Loss):
     """Softmax and cross-entropy in one, whose gradient is simply probabilities - targets."""
 
-    classes_only = True
+    classes_only = takes_logits = True
 
     def __init__(self, smoothing: float = 0.0) -> None:
         if not 0 <= smoothing < 1:

@@ -116,3 +116,60 @@ def test_heavy_libraries_wait_until_they_are_used():
     script = "import nnkit, sys; nnkit.train('xor', preset='perceptron')\n"
     script += f"assert not {heavy} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        (LAYER.replace("return dy * self", "dy * self"), "'gain' returns nothing"),
+        (LAYER.replace("[...] =", " ="), "was replaced"),
+    ],
+)
+def test_a_run_refuses_a_layer_that_would_freeze_weights(source, words):
+    Path("mine.py").write_text(source)
+    with pytest.raises(nnkit.NnkitError, match=words):
+        nnkit.train("xor", plugin="mine.py", layers="dense:4 tanh gain")
+
+
+LARS = """
+import numpy as np
+import nnkit
+
+class Lars(nnkit.Optimizer):
+    def update(self, weights, grads, state, rate, step):
+        weights -= rate * grads * np.linalg.norm(weights) / (np.linalg.norm(grads) + 1e-9)
+
+@nnkit.hookimpl
+def nnkit_optimizers():
+    return {"lars": Lars}
+"""
+SHY_ENGINE = """
+import nnkit
+
+class Shy(nnkit.Engine):
+    def declines(self, job):
+        return "it is shy"
+
+@nnkit.hookimpl
+def nnkit_engines():
+    return {"shy": Shy}
+"""
+
+
+def test_an_optimizer_with_norms_is_not_elementwise():
+    assert "elementwise" in failures(LARS)
+
+
+def test_an_engine_that_never_ran_has_not_passed(cli):
+    Path("shy.py").write_text(SHY_ENGINE)
+    result = cli("check shy.py")
+    assert result.code == 1
+    assert "0 ok, 0 failed, 1 skipped" in result.text
+    with pytest.raises(AssertionError, match="it is shy"):
+        nnkit.testing.assert_sound("shy.py")
+
+
+def test_the_numpy_engines_shortcut_is_checked(monkeypatch):
+    monkeypatch.setattr("nnkit_builtins.one_sample._Blocks.run", lambda self, span: span.targets)
+    with pytest.raises(AssertionError, match="away from the loop's"):
+        nnkit.testing.assert_sound("numpy")

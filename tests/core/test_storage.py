@@ -81,8 +81,8 @@ def test_edits_and_newer_versions_are_named(model):
     assert nnkit.load(edited(lambda record: record.update(checksum="none"))).get_weights()[
         1
     ].tolist() == [1, 2, 3, 4]
-    with pytest.raises(nnkit.NnkitError, match="version 2, which is newer"):
-        nnkit.load(edited(lambda record: record.update(nnkit_format=2)))
+    with pytest.raises(nnkit.NnkitError, match="version 3, which is newer"):
+        nnkit.load(edited(lambda record: record.update(nnkit_format=3)))
 
 
 def test_a_model_file_cannot_name_code_or_files(model):

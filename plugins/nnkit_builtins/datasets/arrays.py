@@ -65,6 +65,7 @@ def from_arrays(
     data = Data(x, image_shape=shape)
     if shape:
         data.x, data.notes = as_pixels(x)
+        data.rescaled = bool(data.notes)
     if y is not None:
         y = np.asarray(y)
         if like:
@@ -106,13 +107,19 @@ def parse_shape(text: str, pixels: int | None = None) -> Shape:
     return shape[:2] if shape[2:] == (1,) else shape
 
 
+def is_unit_scale(highest: float) -> bool:
+    """Whether white is 1, not 255. Resizing or noise may take some pixels a little past it."""
+    return bool(0 < highest < 2)
+
+
 def as_pixels(x: Array) -> tuple[Array, list[str]]:
     """Pixels from 0 to 255, as bytes where that loses nothing, and a note if they were scaled."""
     if x.dtype == np.uint8:
         return x, []
     notes = []
-    if x.min() >= 0 and 0 < x.max() <= 1:
-        x, notes = x * np.float32(255), ["Pixels ran from 0 to 1 and were multiplied by 255."]
+    if x.min() >= 0 and is_unit_scale(x.max()):
+        x = np.minimum(x * np.float32(255), 255)
+        notes = ["Pixels ran from 0 to 1 and were multiplied by 255."]
     with np.errstate(invalid="ignore"):
         whole = np.rint(x).astype(np.uint8)
     is_whole = all(

@@ -12,8 +12,11 @@ from nnkit.recording import Formula, record, record_transform, record_value
 from nnkit_builtins.activations import logistic
 from nnkit_builtins.layers import Dense, Dropout
 from nnkit_builtins.losses import CrossEntropy
+from nnkit_builtins.transforms.scaling import Standardize
 
 MARK = "Exported by nnkit"
+# Standard deviations from zero. Beyond them, float32's steps are over a thousandth of one.
+MAX_OFFSET = 2**13
 
 
 @dataclass
@@ -75,7 +78,28 @@ def exportable(model: Model) -> Exportable:
     else:
         notes = schema.columns or [f"{width} raw values"]
     classes = [str(label) for label in schema.classes or ()]
+    _require_precision(model)
     return Exportable(width, len(classes) or size, steps, notes, classes)
+
+
+def _require_precision(model: Model) -> None:
+    """Refuse inputs or answers that float32 would blur within their training range."""
+    sides = [
+        (t.state.get("names"), "input", t.state["mean"] * t.state["scale"], t.state["mean"])
+        for t in model.transforms
+        if isinstance(t, Standardize)
+    ]
+    if (scale := model.target_scale) is not None:
+        target = model.schema.target
+        sides.append((target and [target], "target", scale[0] / scale[1], scale[0]))
+    for names, kind, offsets, means in sides:
+        if np.abs(offsets).max() > MAX_OFFSET:
+            i = int(np.abs(offsets).argmax())
+            raise NnkitError(
+                f"The {kind} {repr(names[i]) if names else i + 1} lies around {means[i]:.10g} and "
+                "varies too little for float32, in which exports compute, so they would give other "
+                f"answers than nnkit. Subtract {means[i]:.10g} from it, and train again."
+            )
 
 
 def _elementwise_layer(layer: Layer, width: int) -> Elementwise:
@@ -102,10 +126,12 @@ def _output_steps(model: Model, width: int) -> list[Step]:
     softmax = type(loss).probabilities is CrossEntropy.probabilities
     if not softmax and type(loss).probabilities is not Loss.probabilities:
         raise NnkitError(f"The loss '{loss}' cannot be exported: it has probabilities of its own.")
+    steps: list[Step] = [] if model.calibration is None else [formula(loss, model.calibrated)]
     if not model.schema.single_output:
-        return [Shares(width, softmax)]
+        return [*steps, Shares(width, softmax)]
     squash = (lambda x: logistic(x, 1.0)) if softmax else (lambda x: np.clip(x, 0, 1))
     return [
+        *steps,
         formula(loss, squash),
         Product(np.array([[-1, 1]], np.float32), np.array([1, 0], np.float32)),
     ]

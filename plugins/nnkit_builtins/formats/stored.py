@@ -59,7 +59,7 @@ class Ini(Format):
         for key, value in take_arrays(record, arrays).items():
             if isinstance(value, dict) and ARRAY_KEY not in value:
                 sections[key] = value
-            elif key in ("layers", "transforms") and value:
+            elif key in ("layers", "transforms", "seen") and value:
                 sections |= {f"{key} {i}": part for i, part in enumerate(value)}
             else:
                 sections["nnkit"][key] = value

@@ -3,7 +3,11 @@
 import numpy as np
 
 from nnkit import Array, NnkitError, Schema, Transform
+from nnkit.errors import counted, listing
+from nnkit_builtins.datasets.arrays import is_unit_scale
 from nnkit_builtins.tables.cells import number
+
+FAR = 1.0  # widths of the training range, from which a value beyond it is reported
 
 
 class PixelTransform(Transform):
@@ -19,11 +23,11 @@ class PixelTransform(Transform):
     def check(self, rows: Array) -> list[str]:
         if rows.dtype != np.uint8 and rows.size:
             low, high = rows.min(), rows.max()
-            if 0 < high <= 1 or low < 0 or high > 256:
+            if is_unit_scale(high) or low < 0 or high > 256:
                 raise NnkitError(
                     f"The model takes pixels from 0 to 255, but these run from {low:.3g} to "
                     f"{high:.3g}. "
-                    f"Give the raw pixels{': multiply by 255' if 0 <= low <= high <= 1 else ''}."
+                    f"Give the raw pixels{': multiply by 255' if 0 <= low <= high < 2 else ''}."
                 )
         return []
 
@@ -80,11 +84,11 @@ class Standardize(Transform):
 
     def fit(self, rows: Array, schema: Schema) -> None:
         # A column that never varies keeps a scale of 0, since its weights learn nothing.
-        mean, scale = np.zeros(rows.shape[1]), np.zeros(rows.shape[1])
+        mean, scale, low, high = np.zeros((4, rows.shape[1]))
         for i, column in enumerate(rows.T):
             known = column[np.isfinite(column)].astype(np.float64)
             if len(known):
-                mean[i] = known.mean()
+                mean[i], low[i], high[i] = known.mean(), known.min(), known.max()
                 spread = np.abs(known - mean[i]).mean() if self.robust else known.std()
                 # Flags stay as they are: scaled, a rare one would shout over the other columns.
                 is_flag = ((known == 0) | (known == 1)).all()
@@ -92,6 +96,32 @@ class Standardize(Transform):
                     scale[i] = 1 if is_flag else 1 / spread
         codes = [n for code in schema.details.get("missing", []) if (n := number(code)) is not None]
         self.state |= {"mean": mean, "scale": scale, "missing": codes}
+        if not schema.image_shape:  # where one pixel's range says nothing
+            names = schema.columns or [f"input {i + 1}" for i in range(len(mean))]
+            self.state |= {"low": low, "high": high, "names": names}
+
+    def check(self, rows: Array) -> list[str]:
+        if "names" not in self.state or not len(rows):
+            return []
+        low, high, names = (self.state[key] for key in ("low", "high", "names"))
+        if self.state["missing"]:
+            rows = np.where(np.isin(rows, self.state["missing"]), np.nan, rows)
+        least, most = np.fmin.reduce(rows, axis=0), np.fmax.reduce(rows, axis=0)
+        used, notes = self.state["scale"] > 0, []
+        if (empty := used & np.isnan(least)).any():
+            notes.append(
+                f"Empty in every row: {listing((names[i] for i in np.flatnonzero(empty)), 8)}. "
+                "The training mean stands in, so the answers may be far off."
+            )
+        lowest, highest = low - FAR * (high - low), high + FAR * (high - low)
+        for i in np.flatnonzero(used & ((least < lowest) | (most > highest)))[:8]:
+            far = np.flatnonzero((rows[:, i] < lowest[i]) | (rows[:, i] > highest[i]))
+            notes.append(
+                f"{names[i]}: {counted(len(far), 'row')} far outside the training range of "
+                f"{low[i]:.12g} to {high[i]:.12g}, such as {rows[far[0], i]:.12g}. "
+                "Check the units; such answers are guesses."
+            )
+        return notes
 
     def apply(self, rows: Array) -> Array:
         scaled = (rows - self.state["mean"]) * self.state["scale"]
