@@ -61,7 +61,9 @@ FORMS = {
     "empty rows": lambda t: write_table("t.csv", [*t[:5], [], [" "], *t[5:], [""] * 8]),
     "empty columns": lambda t: write_table("t.csv", [[*row, "", ""] for row in t]),
     "total": lambda t: write_table("t.csv", [*t, ["Total", "", "1", "2", "", "", "", ""]]),
-    "other gaps": lambda t: write_table("t.csv", each_cell(t, lambda c: "?" if c == "NA" else c)),
+    "other missing values": lambda t: write_table(
+        "t.csv", each_cell(t, lambda c: "?" if c == "NA" else c)
+    ),
     "capitals": lambda t: write_table("t.csv", [[name.upper() for name in t[0]], *t[1:]]),
     "gzip": packed,
     "xlsx": workbook,
@@ -160,8 +162,8 @@ def test_an_evident_target(content, target):
             "--decimal",
         ),
         (
-            lambda: text("kind,n\n" + "".join(f"a,{n} mm\n" for n in range(20))),
-            "'0 mm' is not a number",
+            lambda: text("kind,n\n" + "".join(f"a,{n} {'cm'[n != 7]}m\n" for n in range(30))),
+            "row 9, column 'n': '7 cm' has the unit cm, but the column is in mm",
         ),
         (lambda: text("kind,a,A \nx,1,2\ny,2,1\n".replace("A ", "a")), "several columns named"),
         (lambda: text("kinds,a\nx,1\n"), "Did you mean 'kinds'"),
@@ -190,7 +192,7 @@ def test_codes_and_levels_are_not_stray_words():
     assert (data.columns, data.details["kinds"]) == (["doors"], ["category"])
 
 
-def test_gaps_in_the_target_and_codes_for_gaps():
+def test_missing_targets_and_missing_codes():
     rows = [
         ["a", "y"],
         *(

@@ -1,6 +1,5 @@
 """A table's chosen columns as Data."""
 
-import re
 import zlib
 from typing import Any
 
@@ -8,81 +7,69 @@ import numpy as np
 import pandas as pd
 
 from nnkit import Array, Data, Schema
-from nnkit.errors import listing
-from nnkit_builtins.datasets.arrays import as_pixels, targets_of
-from nnkit_builtins.tables import kinds
-from nnkit_builtins.tables.table import Column, Table
+from nnkit_builtins.datasets.arrays import as_pixels
+from nnkit_builtins.tables import cells
+from nnkit_builtins.tables.categories import categories_of, coded
+from nnkit_builtins.tables.column import Column
+from nnkit_builtins.tables.dates import days_of
+from nnkit_builtins.tables.table import Table
+from nnkit_builtins.tables.targets import read_targets
+from nnkit_builtins.tables.text_file import WIDE
 
 
 def assemble(
-    table: Table,
-    schema: Schema,
-    used: list[int],
-    target: int | None,
-    task: str | None,
-    id_place: int | None = None,
+    table: Table, schema: Schema, used: list[int], target: int | None, task: str | None
 ) -> Data:
     data = Data(None, **vars(schema), notes=table.notes)
     if schema.encoding:
-        pairs = zip(used, schema.details["kinds"], strict=True)
-        columns = [_typed(table.column(place), kind, schema.details) for place, kind in pairs]
-        data.x = pd.DataFrame(dict(zip(schema.columns or [], columns, strict=True)), copy=False)
+        columns = zip(schema.columns or [], used, schema.details["kinds"], strict=True)
+        typed = {
+            name: _typed(table.column(place), name, kind, schema.details)
+            for name, place, kind in columns
+        }
+        data.x = pd.DataFrame(typed, copy=False)
     else:
         data.x = table.matrix(used)
     if schema.image_shape:
-        if data.x.dtype.kind == "f" and (gaps := np.isnan(data.x)).any():
-            row, place = divmod(int(gaps.argmax()), len(used))
+        if data.x.dtype.kind == "f" and (missing := np.isnan(data.x)).any():
+            row, place = divmod(int(missing.argmax()), len(used))
             raise table.column(used[place]).error(row, "this pixel is missing.")
+        if data.x.dtype != np.uint8 and len(used) >= WIDE:
+            data.x = data.x.astype(np.float32)  # ample for pixels, in half the memory
         data.x, notes = as_pixels(data.x)
         data.notes += notes
-    if id_place is not None:
-        data.ids, data.id_name = table.column(id_place).ids(), table.headings[id_place] or "id"
-    if target is None:
-        return data
-    column = table.column(target)
-    data.y, data.classes = _targets(column, task, data)
-    data.target = column.name if table.has_header or not schema.image_shape else None
+    if target is not None:
+        data.y, data.classes = read_targets(table, target, task, data)
+        data.target = table.names[target] if table.has_header or not schema.image_shape else None
     return data
 
 
-def _targets(column: Column, task: str | None, data: Data) -> tuple[Array, list[Any] | None]:
-    notes = data.notes
-    classes = None if task is None else task == "classification"
-    if column.series.dtype == bool:
-        return targets_of(column.series.to_numpy(), classes, notes)
-    if (
-        column.is_numeric
-        or classes is False
-        or (classes is None and kinds.kind_of_text(column) is None)
-    ):
-        numbers = column.numbers("; for classes, give --task classification")
-        if np.isnan(numbers).any():
-            row = int(np.isnan(numbers).argmax())
-            raise column.error(
-                row,
-                f"this is no number. Give --missing '{column.series.iloc[row]}' to drop such rows.",
-            )
-        y, labels = targets_of(numbers, classes, notes, bool(data.image_shape))
-        if (
-            labels is None
-            or column.is_numeric
-            or not any(re.match(r"0\d", text) for text in column.texts)
-        ):
-            return y, labels
-    codes, _, spellings = column.categories()
-    if merged := sorted(set(filter(None, column.texts)) - set(spellings)):
-        notes.append(f"Labels taken as other spellings of a class: {listing(merged, 5)}.")
-    # Whole numbers are labels of the same type as in a column that pandas read as numbers.
-    are_whole = all(re.fullmatch(r"0|-?[1-9]\d{0,14}", text) for text in spellings)
-    places, labels = targets_of(np.array(spellings, int if are_whole else str), True, notes)
-    return places[codes], labels
-
-
-def _typed(column: Column, kind: str, details: dict[str, Any]) -> Any:
+def _typed(column: Column, name: str, kind: str, details: dict[str, Any]) -> Any:
     if kind == "date":
-        days, details["date_order"] = column.days(details["date_order"])
+        days, details["date_order"] = days_of(column, details["date_order"])
         return days
-    return column.categorical() if kind == "category" else column.numbers()
+    if kind == "number":
+        return column.numbers()
+    if "categories" in details:
+        codes, keys = categories_of(column, details["categories"].get(name, ()))
+    else:  # a model of version 0.1, whose categories and held-out rows go by loose keys
+        mark = column.table.decimal.mark
+        codes, keys = coded(column, [text and cells.loose_key(text, mark) for text in column.texts])
+    return pd.Categorical.from_codes(codes, pd.Index(list(keys), dtype=object))
+
+
+def identify(data: Data) -> None:
+    """Set the identity. Its columns are in the model's order, else in one set by content."""
+    identity = identity_of(data)
+    if "hash_order" not in data.details:
+        # Rounding hides the order in which the rows were added.
+        totals = np.abs(identity).sum(axis=0, dtype=np.float64)
+        keys = [
+            (float(f"{total:.9g}"), cells.name_key(name))
+            for total, name in zip(totals, data.columns or [], strict=True)
+        ]
+        data.details["hash_order"] = sorted(range(len(keys)), key=keys.__getitem__)
+    data.identity = identity[:, data.details["hash_order"]]
 
 
 def identity_of(data: Data) -> Array:

@@ -5,8 +5,9 @@ import unicodedata
 from functools import cache
 
 MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "null", "NULL", "?", "#N/A", "<NA>")
-# Among numbers these are gaps too, but in text they can be categories.
+# Among numbers these are missing values too, but in text they can be categories.
 MISSING_AMONG_NUMBERS = ("none", "-", "--", ".", "nan", "na", "n/a", "null")
+TARGET_NAMES = ("label", "class", "target")
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
 _TIME = r"\d{1,2}(:\d\d(:\d\d(\.\d+)?)?|\.\d\d\.\d\d)\s*([ap]m)?"
@@ -17,9 +18,23 @@ _DAY = (
 DATE = re.compile(rf"({_DAY})([T ]+{_TIME}\s*(z|utc|[-+]\d\d:?\d\d)?)?|{_TIME}", re.IGNORECASE)
 # Meant as a number, whether or not it can be read as one: $1,200 or (15) or 40%.
 NUMBER_LIKE = re.compile(r"[-+($€£¥\s]*\d[\d.,'\s]*(?<![\s])\s?[-)%$€£¥]?")
-WITH_UNIT = re.compile(r"[-+]?\d+(?:[.,]\d+)?\s?([^\W\d_]{1,5}|°[CF]?)")
-# Where the mark could stand between thousands as well as before decimals.
-THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
+# A number whose spelling may be its meaning: 007, 1.10, 12E3, or more digits than a float has.
+CODE = re.compile(r"[-+]?(0\d+([.,]\d+)?|\d*[.,]\d*[1-9]0+|\d+[eE]\d+|\d{16,})")
+
+_SIGN = "[$¢£¤¥֏؋৳฿៛\u20a0-\u20c0]"
+CURRENCY = rf"[A-Z]{{0,2}}{_SIGN}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?|kr\.?|zł|Kč|元|円"
+_UNIT = r"[%‰]|°\s?[CF]?|[^\W\d_]{1,12}(?:\^?[23])?\.?"
+_AMOUNT = re.compile(
+    rf"(?P<sign>[-+(]?)\s?(?P<before>{CURRENCY})?\s?(?P<inner>[-+(]?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,]|\s(?=\d))*)(?P<close>\)?)"
+    rf"\s*(?P<after>(?:{CURRENCY}|{_UNIT})?(?:/\w{{1,8}}){{0,2}})(?P<end>\)?)"
+)
+_TRUTHS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "wahr", "vrai", "verdadero"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "falsch", "faux", "falso"), False),
+}
+UNCOMPUTED = "#UNCOMPUTED!"  # stands in for a workbook's formula that has no stored value
+ERRORS = {UNCOMPUTED, "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!"}
 
 
 def tidy(cell: object) -> str:
@@ -47,6 +62,8 @@ def number(text: str, decimal: str = ".", grouped: bool = False) -> float | None
 def _number_pattern(decimal: str, grouped: bool) -> re.Pattern[str]:
     marks = " " + (("," if decimal == "." else ".") if grouped else "")
     whole = rf"\d+|\d{{1,3}}([{marks}]\d{{3}})+"
+    if grouped:  # in India, 1,23,456
+        whole += r"|\d\d?(,\d\d)+,\d{3}" * (decimal == ".")
     return re.compile(rf"[-+]?(({whole})([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
@@ -67,8 +84,32 @@ def spelling(cell: object) -> str:
     return tidy(cell)
 
 
+def split_unit(text: str) -> tuple[str, str]:
+    """An amount's number and its unit, currency or percent sign; else the text and ''."""
+    match = _AMOUNT.fullmatch(text)
+    if not match or re.fullmatch(r"(?i)\d+(st|nd|rd|th|[ap]m)", text):
+        return text, ""
+    sign, after = match["sign"] + match["inner"], match["after"]
+    unit = (match["before"] or "") + (
+        after.removesuffix("s") if len(after) > 2 and "/" not in after else after
+    )
+    if not unit or len(sign) > 1 or len(match["close"] + match["end"]) != (sign == "("):
+        return text, ""
+    return sign.replace("(", "-") + match["digits"], unit  # accountants write ($5) for -$5
+
+
+def truth(text: str) -> bool | None:
+    """The boolean that tidy text spells, or None."""
+    return _TRUTHS.get(loose_key(text).lower())
+
+
 def category_key(text: str, decimal: str = ".") -> str:
-    """What the spellings of one category share. Case counts in short codes, such as a and A."""
+    """What the spellings of one category have in common: 1.0 is 1, but 007 is not 7."""
+    return text.replace(decimal, ".") if CODE.fullmatch(text) else loose_key(text, decimal)
+
+
+def loose_key(text: str, decimal: str = ".") -> str:
+    """A number's value, or a word without a full stop. Case counts in short codes: a is not A."""
     value = number(text, decimal)
     if value is not None and len(text) < 16:
         return spelling(value)

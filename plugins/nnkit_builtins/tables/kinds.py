@@ -5,14 +5,13 @@ import re
 import numpy as np
 
 from nnkit import Array
-from nnkit_builtins.tables import cells
-from nnkit_builtins.tables.table import Column
+from nnkit_builtins.tables import cells, ids
+from nnkit_builtins.tables.categories import are_booleans
+from nnkit_builtins.tables.column import Column
 
-ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?id|index|row|unnamed: 0|.*(passenger|image|user|customer)id)|.*[a-z]I[Dd]"
-)
-MOST_CATEGORIES = 1000
+MAX_CATEGORIES = 1000
 USED = ("number", "category", "date")
+ROW_NUMBERS = "row numbers"
 
 
 def kind_of(column: Column) -> str:
@@ -21,27 +20,21 @@ def kind_of(column: Column) -> str:
         return "dates"
     if not column.is_numeric and not any(column.texts):
         return "empty"
-    if is_id(column):
+    if column.is_categorical:
+        return "category"
+    if ids.is_id(column):
         return "id"
     if not column.is_numeric and (kind := kind_of_text(column)):
+        if kind == "constant":
+            column.refuse_errors()
         return kind
+    column.table.learn_unit(column.place)
     numbers = column.numbers(f"; else give --categories or --drop '{column.name}'")
-    known = numbers[~np.isnan(numbers)]
-    return "empty" if not len(known) else "constant" if known.min() == known.max() else "number"
-
-
-def is_id(column: Column) -> bool:
-    """Named like an id and hardly repeating, or serial numbers under a name that may be an id's."""
-    rows, heading = len(column.series), column.table.headings[column.place]
-    if ID_NAME.fullmatch(heading):
-        return column.series.nunique() > rows / 2
-    is_first = not heading and not column.place and len(column.table.names) > 2
-    if not column.is_numeric or not (is_first or heading.lower().endswith("id")):
-        return False
-    numbers = column.series.to_numpy(np.float64, na_value=np.nan)
-    if not np.isfinite(numbers).all() or (numbers % 1).any() or len(np.unique(numbers)) < rows:
-        return False
-    return (is_first and column.table.has_header) or (rows >= 30 and np.ptp(numbers) < 2 * rows)
+    low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    if not low < high:
+        return "empty" if np.isnan(low) else "constant"
+    is_plain = column.place not in column.table.units
+    return ROW_NUMBERS if is_plain and ids.numbers_the_rows(column) else "number"
 
 
 def kind_of_text(column: Column) -> str | None:
@@ -55,8 +48,9 @@ def kind_of_text(column: Column) -> str | None:
     scale = counts[words].sum() / max(counts[tried].sum(), 1)
     if scale * sum(counts[i] for i in tried if cells.DATE.fullmatch(texts[i])) > known / 2:
         return "dates"
-    units = {match and match[1] for match in (cells.WITH_UNIT.fullmatch(texts[i]) for i in tried)}
-    if len(words) > 10 and len(units) == 1 and None not in units:
+    if len(texts) < 50 and are_booleans(spelt := set(texts) - {""}):
+        return "category" if len(spelt) > 1 or known < len(column.series) else "constant"
+    if len(words) and _are_amounts({texts[i]: counts[i] for i in tried}, np.isfinite(values).sum()):
         return None
     distinct_numbers = np.isfinite(values).sum()
     number_like = scale * sum(counts[i] for i in tried if cells.NUMBER_LIKE.fullmatch(texts[i]))
@@ -70,26 +64,42 @@ def kind_of_text(column: Column) -> str | None:
     is_codes = numeric < 0.9 * known and len(words) > 5 and not number_like
     if numeric > known / 2 and not is_levels and not is_codes:
         return None
-    if distinct_numbers > 20 and len(words) <= 2:  # numbers among a word that marks their gaps
+    if distinct_numbers > 20 and len(words) <= 2:  # numbers among a word that marks missing ones
         return None
     levels, filled = sum(map(bool, texts)), counts[[bool(text) for text in texts]].sum()
     if levels == 1 and filled == len(column.series):
         return "constant"
     is_free = (
-        levels > MOST_CATEGORIES or (levels > filled / 2 and levels > 20) or levels == filled >= 8
+        levels > MAX_CATEGORIES or (levels > filled / 2 and levels > 20) or levels == filled >= 8
     )
     return "free text" if is_free else "category"
 
 
+def _are_amounts(words: dict[str, int], plain: int) -> bool:
+    """Whether the counted words, beside so many distinct plain numbers, are numbers with a unit."""
+    amounts = [(word, *cells.split_unit(word)) for word in words]
+    amounts = [(word, digits, unit) for word, digits, unit in amounts if unit]
+    units = {unit for _, _, unit in amounts}
+    # One letter straight after a whole number makes a code too: 4G, or the seat 12A.
+    are_codes = all(re.fullmatch(r"\d+[^\W\d]", word) for word, _, _ in amounts)
+    if len(units) == 1 and len(amounts) == len(words) and plain <= 1:
+        return len(words) > 10 or not are_codes
+    # Several units or stray words are a mistake among measurements, but not among a few levels.
+    are_measured = len(amounts) > 20 or any(re.search(r"[.,]\d", n) for _, n, _ in amounts)
+    are_codes = are_codes and len(units) > 1 and all(map(str.isupper, units))
+    are_most = sum(words[word] for word, _, _ in amounts) >= 0.8 * sum(words.values())
+    return are_measured and are_most and not are_codes and len(units) <= 5
+
+
 def suspected_code(numbers: Array) -> float | None:
-    """A value such as -200 or 9999 that repeats far outside the others, as a code for gaps does."""
-    known = numbers[~np.isnan(numbers)]
-    for code in (known.min(initial=0), known.max(initial=0)):
+    """A value such as -200 or 9999 that repeats far outside the others, as a missing code does."""
+    for code in (np.fmin.reduce(numbers, initial=0), np.fmax.reduce(numbers, initial=0)):
         if not re.fullmatch(r"-9+|-[1-9]00+|999+", f"{code:g}"):
             continue
+        known = numbers[~np.isnan(numbers)]
         others = known[known != code]
         if len(known) - len(others) >= 2 and len(np.unique(others[:1000])) > 5:
-            gap = np.abs(others - code).min()
-            if gap > np.ptp(others) or (code < 0 <= others.min()):
+            distance = np.abs(others - code).min()
+            if distance > np.ptp(others) or (code < 0 <= others.min()):
                 return float(code)
     return None

@@ -1,20 +1,28 @@
-"""A table's separator, header and decimal mark, judged from its first rows."""
+"""A table's separator and header, judged from its first rows."""
+
+from __future__ import annotations
 
 import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import zip_longest
+from typing import TYPE_CHECKING
 
-from nnkit import NnkitError
+from nnkit import NnkitError, Schema
 from nnkit.errors import counted
-from nnkit_builtins.tables.cells import MISSING, THOUSANDS, is_value, name_key, tidy
+from nnkit_builtins.tables.cells import MISSING, MISSING_AMONG_NUMBERS, is_value, name_key, tidy
+
+if TYPE_CHECKING:
+    from nnkit_builtins.tables import TableReader
 
 Rows = list[list[str]]
-MOST_COLUMNS = 20_000
+MAX_COLUMNS = 20_000
 SPACE = " "
 SEPARATOR_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", SPACE: "spaces"}
+# The two rows that Orange writes under the names.
+ORANGE_TYPES = {"c", "continuous", "d", "discrete", "s", "string", "t", "time"}
+ORANGE_ROLES = {"", "c", "class", "m", "meta", "i", "ignore", "w", "weight"}
 
 
 @dataclass
@@ -22,6 +30,7 @@ class Layout:
     first_row: int  # of the data, from 0
     header: list[str] | None
     width: int
+    header_rows: int = 0
 
 
 def rows_of(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
@@ -38,13 +47,13 @@ def stated_separator(text: str) -> str:
     return separator
 
 
-def find_separator(lines: list[str]) -> str:
+def find_separator(lines: list[str], decimal: str | None) -> str:
     """The mark that cuts most rows into the same number of cells."""
-    shares = {}
+    fractions = {}
     for mark in SEPARATOR_NAMES:
         widths = [len(row) for row in rows_of(lines, mark) if any(map(str.strip, row))]
         counts = Counter(width for width in widths if width > 1)
-        shares[mark] = max(counts.values(), default=0) / max(len(widths), 1)
+        fractions[mark] = max(counts.values(), default=0) / max(len(widths), 1)
     # Commas that all stand inside numbers such as 1,5 are decimal marks, not separators.
     words = [
         word
@@ -52,46 +61,24 @@ def find_separator(lines: list[str]) -> str:
         for word in re.split(r"[\s;|]+", line)
         if "," in word
     ]
-    others = max(share for mark, share in shares.items() if mark != ",")
-    if others >= 0.5 and all(
+    others = max(fraction for mark, fraction in fractions.items() if mark != ",")
+    is_one_column = decimal == "," and "," not in "".join(lines[:1])
+    if (others >= 0.5 or is_one_column) and all(
         re.fullmatch(r'"?-?[\d.]+,\d+([eE][-+]?\d+)?"?', word) for word in words
     ):
-        shares[","] = 0
-    shares[SPACE] *= 0.5  # spaces also stand between words, so any other mark that fits wins
-    best = max(shares, key=lambda mark: shares[mark])
-    return best if shares[best] >= 0.25 else ","
-
-
-def find_decimal(rows: Rows) -> str:
-    """A comma only where some number shows it beyond doubt: 1,234 could be either."""
-    cells = [cell.strip() for row in rows for cell in row if "," in cell or "." in cell]
-    marks = Counter(
-        match[1]
-        for cell in cells
-        if (match := re.fullmatch(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?", cell))
-        and not THOUSANDS.fullmatch(cell)
-    )
-    decimal = "," if marks[","] > marks["."] else "."
-    for place, column in enumerate(zip_longest(*rows, fillvalue=""), start=1):
-        # 955 beside 1,046 and no other kind of decimals: the mark most likely groups thousands.
-        marked = [cell.strip() for cell in column if decimal in cell]
-        if marked and all(THOUSANDS.fullmatch(cell) and cell.index(decimal) < 3 for cell in marked):
-            hundreds = {cell for cell in column if re.fullmatch(r"\s*[1-9]\d\d\s*", cell)}
-            if len(hundreds) > 1:
-                raise NnkitError(
-                    f"in column {place}, "
-                    f"the mark in '{marked[0]}' may stand before decimals or between "
-                    "thousands. Say which mark is the decimal one, with --decimal . or --decimal ,"
-                )
-    return decimal
+        fractions[","] = 0
+    fractions[SPACE] *= 0.5  # spaces also stand between words, so any other mark that fits wins
+    best = max(fractions, key=lambda mark: fractions[mark])
+    return best if fractions[best] >= 0.25 else ";" if is_one_column else ","
 
 
 def find_layout(
-    rows: Rows, has_header: bool | None, skip_rows: int | None, names: Collection[str]
+    rows: Rows, options: TableReader, like: Schema | None, names: Collection[str]
 ) -> Layout:
     """Where the table starts. `names` are column names that a header is expected to hold."""
-    if max(map(len, rows), default=0) > MOST_COLUMNS:
-        raise NnkitError(f"it has more columns than the limit of {MOST_COLUMNS:,}.")
+    has_header, skip_rows = options.has_header, options.skip_rows
+    if max(map(len, rows), default=0) > MAX_COLUMNS:
+        raise NnkitError(f"it has more columns than the limit of {MAX_COLUMNS:,}.")
     filled = [
         (i, row) for i, row in enumerate(rows) if i >= (skip_rows or 0) and any(map(str.strip, row))
     ]
@@ -109,14 +96,43 @@ def find_layout(
     if skip_rows is None:
         filled = filled[_titles([row for _, row in filled[:50]], width, numeric, used) :]
     (place, first), rest = filled[0], [row for _, row in filled[1:]]
+    known = {name_key(name) for name in names if not name.strip().lstrip("-").isdecimal()}
     if has_header is None:
-        known = {name_key(name) for name in names if not name.strip().lstrip("-").isdecimal()}
         has_header = bool(known & set(map(name_key, first))) or _is_header(first, rest, numeric)
     if not has_header:
+        while place > (skip_rows or 0) and rows[place - 1] == [""] * width:
+            place -= 1  # a row of empty cells has an answer too
         return Layout(place, None, width)
+    missing = {*options.missing, *(like.details.get("missing", []) if like else [])}
+    count = 1 + _further_headers(rows[place + 1 :], numeric, missing)
+    first = max(rows[place : place + count], key=lambda row: len(known & set(map(name_key, row))))
     if rest and len(first) == width - 1 and any(row[-1].strip() for row in rest):
         first = ["", *first]  # R leaves the column of row names without a heading
-    return Layout(place + 1, [tidy(name) for name in first], max(width, len(first)))
+    return Layout(place + count, [tidy(name) for name in first], max(width, len(first)), count)
+
+
+def _further_headers(rows: Rows, numeric: list[int], missing: set[str]) -> int:
+    """How many of the rows under the header hold units, types or other names."""
+    top = [[tidy(cell) for cell in row] for row in rows[:3]]
+    if len(top) == 3:
+        types, roles = {cell for cell in top[0] if cell and " " not in cell}, set(top[1])
+        if types and types <= ORANGE_TYPES and roles <= ORANGE_ROLES and roles & {"", "class"}:
+            return 2
+    no_words = {*MISSING, *MISSING_AMONG_NUMBERS, *missing, "unknown", "missing", "inf", "-inf"}
+    for count, row in enumerate(top[:-1]):
+        cells = {i: cell for i, cell in enumerate(row) if not no_words & {cell, cell.lower()}}
+        if (
+            sum(i in cells for i in numeric) < 2  # one word is as likely a mistake in the data
+            or any(is_value(cell) or cell.startswith("#") for cell in cells.values())
+            or any(
+                other[i].strip() == cell
+                for other in rows[count + 1 :]
+                for i, cell in cells.items()
+                if i < len(other)
+            )
+        ):
+            return count
+    return max(len(top) - 1, 0)
 
 
 def _titles(rows: Rows, width: int, numeric: list[int], used: int) -> int:
@@ -137,7 +153,7 @@ def _titles(rows: Rows, width: int, numeric: list[int], used: int) -> int:
     fullest = max((names for names, _ in above), default=0)
     if fullest:
         return [names for names, _ in above].index(fullest)
-    # A row with gaps is still data, and a row of the table's width may be a sparse header.
+    # An incomplete row is still data, and a row of the table's width may be a sparse header.
     sparse = (i for i, (_, values) in enumerate(above) if values and len(rows[i]) == width)
     return min(next(sparse, len(above)), len(rows) - 1)
 
@@ -166,8 +182,9 @@ def _is_header(row: list[str], rest: Rows, numeric: list[int]) -> bool:
 
 def told(facts: list[str], rows: Rows, layout: Layout) -> str:
     """The note that says how a table was read."""
-    above = rows[: layout.first_row - bool(layout.header)]
-    facts.append("a header" if layout.header else "no header")
+    above = rows[: layout.first_row - layout.header_rows]
+    count = layout.header_rows
+    facts.append(["no header", "a header", f"a header of {count} rows"][min(count, 2)])
     if any(cell.strip() for row in above for cell in row):
         facts.append(f"{counted(len(above), 'line')} above it skipped")
     return f"Read with {', '.join(facts)}."

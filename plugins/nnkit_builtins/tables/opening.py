@@ -15,29 +15,40 @@ import pandas as pd
 
 from nnkit import NnkitError, Schema
 from nnkit_builtins.tables.cells import tidy
+from nnkit_builtins.tables.decimals import choose_decimal
+from nnkit_builtins.tables.rows import keep_data_rows
 from nnkit_builtins.tables.table import Table
 from nnkit_builtins.tables.text_file import read_text
-from nnkit_builtins.tables.workbook import read_workbook
+from nnkit_builtins.tables.workbook import SAMPLE_ROWS, read_workbook
 
 if TYPE_CHECKING:
     from nnkit_builtins.tables import TableReader
 
-MOST_BYTES = 2 << 30  # unpacked
+MAX_BYTES = 2 << 30  # unpacked
 
 
 def open_table(source: Any, options: TableReader, like: Schema | None) -> Table:
-    if not isinstance(source, Path):
-        return _from_python(source, options)
+    if isinstance(source, Path):
+        table = _from_file(source, options, like)
+    else:
+        table = _from_python(source, options, like)
+    table.start_reading(
+        [*(like.details.get("missing", []) if like else []), *options.missing], bool(like)
+    )
+    return table
+
+
+def _from_file(source: Path, options: TableReader, like: Schema | None) -> Table:
     names = (
         [*(like.columns or []), like.target or ""] if like and like.details.get("header") else []
     )
     names = [name for name in (*names, options.target) if name and name not in ("first", "last")]
     try:
         content = _unpacked(source)
-        if content.startswith(b"PK\x03\x04"):
-            table = read_workbook(content, options, names)
-        else:
-            table = read_text(content, options, names, keep_gaps=not options.needs_targets)
+        read = read_workbook if content.startswith(b"PK\x03\x04") else read_text
+        table = read(content, options, like, names)
+        table.name = str(source)
+        keep_data_rows(table, is_predicting=not options.needs_targets)
     except UnicodeError as error:
         raise NnkitError(
             f"{source} is not text in the encoding it seems to have ({error}). Give --encoding."
@@ -51,7 +62,6 @@ def open_table(source: Any, options: TableReader, like: Schema | None) -> Table:
         zipfile.BadZipFile,
     ) as error:
         raise NnkitError(f"Cannot read {source} as a table: {error}") from None
-    table.name = str(source)
     return table
 
 
@@ -59,12 +69,12 @@ def _unpacked(path: Path) -> bytes:
     too_large = NnkitError(
         "it is over the limit of 2 GiB. Use a part of it, or arrays from Python."
     )
-    if path.stat().st_size > MOST_BYTES:
+    if path.stat().st_size > MAX_BYTES:
         raise too_large
     content = path.read_bytes()
     if content.startswith(b"\x1f\x8b"):
         with gzip.open(io.BytesIO(content)) as file:
-            if file.seek(MOST_BYTES + 1) > MOST_BYTES:  # measures it without keeping it
+            if file.seek(MAX_BYTES + 1) > MAX_BYTES:  # measures it without keeping it
                 raise too_large
         content = gzip.decompress(content)
     if content.startswith(b"\xd0\xcf\x11\xe0"):
@@ -72,7 +82,7 @@ def _unpacked(path: Path) -> bytes:
     return content
 
 
-def _from_python(source: Any, options: TableReader) -> Table:
+def _from_python(source: Any, options: TableReader, like: Schema | None) -> Table:
     target = None
     if isinstance(source, tuple):
         source, target = source
@@ -90,10 +100,16 @@ def _from_python(source: Any, options: TableReader) -> Table:
         values = np.asarray(target).squeeze() if len(frame) > 1 else np.ravel(target)
         if values.shape != (len(frame),):
             raise NnkitError(f"x has {len(frame):,} rows, but y has the shape {values.shape}.")
-        frame = pd.concat([frame, pd.Series(values, name=frame.shape[1])], axis=1)
+        is_categorical = any(
+            isinstance(dtype, pd.CategoricalDtype)
+            for dtype in np.ravel([getattr(target, "dtypes", getattr(target, "dtype", None))])
+        )
+        column = pd.Series(pd.Categorical(values) if is_categorical else values)
+        frame = pd.concat([frame, column.rename(frame.shape[1])], axis=1)
         name = str(getattr(target, "name", None) or "target")
         header, options.target = header and [*header, name], "last"
     frame.index += 1
-    return Table(
-        frame, header, "", options.decimal or ".", options.decimal is not None, keep_empty_rows=True
-    )
+    has_text = any(dtype.kind == "O" for dtype in set(frame.dtypes))
+    sample = frame[: SAMPLE_ROWS if has_text else 0].to_numpy(object)
+    texts = [[cell if isinstance(cell, str) else "" for cell in row] for row in sample]
+    return Table(frame, header, choose_decimal(texts, header, options.decimal, like), [])

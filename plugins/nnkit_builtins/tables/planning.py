@@ -9,30 +9,36 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nnkit import Data, NnkitError, Schema, Shape
-from nnkit.errors import listing
+from nnkit.errors import counted, listing
 from nnkit_builtins.datasets import recipes
 from nnkit_builtins.datasets.arrays import parse_shape, picture_shape
-from nnkit_builtins.tables import kinds
-from nnkit_builtins.tables.assembling import assemble, identity_of
-from nnkit_builtins.tables.cells import spelling
+from nnkit_builtins.tables import ids, kinds
+from nnkit_builtins.tables.assembling import assemble, identify
+from nnkit_builtins.tables.categories import na_is_a_code
+from nnkit_builtins.tables.cells import TARGET_NAMES, spelling
 from nnkit_builtins.tables.table import Table
+from nnkit_builtins.tables.targets import drop_rows_without
 
 if TYPE_CHECKING:
     from nnkit_builtins.tables import TableReader
 
-TARGET_NAMES = ("label", "class", "target")
 MNIST_PIXELS = 784
 
 
 def plan(table: Table, options: TableReader) -> Data:
-    table.missing = options.missing
     target = table.find(options.target, "--target") if options.target else evident_target(table)
-    table.drop_rows_without(target)
     stated = _stated_kinds(table, options, target)
+    is_labels = stated.pop(target, None) is not None
+    if not table.column(target).is_numeric:
+        table.keep_spelling([target])
+    if is_labels or na_is_a_code(table.column(target)):
+        table.keep_na([target])
+    is_labels = is_labels or table.column(target).is_categorical
+    drop_rows_without(table, target)
     others = [place for place in range(len(table.names)) if place != target]
-    pixels = [
-        p for p in others if p not in stated and not kinds.ID_NAME.fullmatch(table.headings[p])
-    ]
+    pixels = [p for p in others if p not in stated and not ids.ID_NAME.fullmatch(table.headings[p])]
+    if len(pixels) > 9 and table.column(pixels[0]).is_numeric:
+        pixels = pixels[ids.numbers_the_rows(table.column(pixels[0])) :]
     shape = (
         None
         if set(stated.values()) & set(kinds.USED)
@@ -42,7 +48,7 @@ def plan(table: Table, options: TableReader) -> Data:
         found = dict.fromkeys(pixels, "number") | {p: "id" for p in others if p not in pixels}
         found |= stated
     else:
-        found = {place: stated.get(place) or kinds.kind_of(table.column(place)) for place in others}
+        found = _kinds(table, others, stated)
     used = [place for place in others if found[place] in kinds.USED]
     if not used:
         raise NnkitError(
@@ -51,15 +57,23 @@ def plan(table: Table, options: TableReader) -> Data:
         )
     for place in used:
         table.named(table.names[place])  # two of one name could not be told apart in predictions
-    ids = [place for place, kind in found.items() if kind == "id" and options.id != "none"]
-    ids.sort(key=lambda place: place not in stated)
+    named = [p for p in others if found[p] in ("id", kinds.ROW_NUMBERS) and options.id != "none"]
+    id_place = min(
+        named, key=lambda p: -1 if p in stated else ids.id_rank(table.column(p)), default=None
+    )
     details: dict[str, Any] = {
         "header": table.has_header,
         "all_columns": table.names,
         "kinds": [found[place] for place in used],
-        "id": table.names[ids[0]] if ids else None,
+        "id": None if id_place is None else table.names[id_place],
+        "id_stated": options.id is not None,
+        "id_numbers_rows": id_place is not None and found[id_place] == kinds.ROW_NUMBERS,
         "missing": options.missing,
         "date_order": options.date_order,
+        "decimal": options.decimal,
+        "shown_decimal": table.decimal.shown,
+        "separator": table.separator,
+        "categories": {},
     }
     schema = Schema(
         columns=[table.names[place] for place in used],
@@ -68,21 +82,51 @@ def plan(table: Table, options: TableReader) -> Data:
         encoding="" if set(details["kinds"]) == {"number"} else "columns",
         details=details,
     )
-    data = assemble(table, schema, used, target, options.task)
+    data = assemble(
+        table, schema, used, target, options.task or ("classification" if is_labels else None)
+    )
     if data.classes and len(data.classes) == len(data.x) > 20:
         raise NnkitError(
             f"No two rows share a value of '{data.target}', so there is no class to learn. "
             "Choose another --target."
         )
     if not shape:
-        # Rows are hashed with their columns in an order that the file's own cannot change.
-        identity = identity_of(data)
-        totals = np.nan_to_num(np.abs(identity)).sum(axis=0, dtype=np.float64)
-        details["hash_order"] = np.argsort(totals, kind="stable").tolist()
-        data.identity = identity[:, details["hash_order"]]
+        _remember(table, data, used)
+        identify(data)
         data.notes += _notes(table, data, found)
     data.suggested = recipes.suggest(data)
     return data
+
+
+def _kinds(table: Table, places: list[int], stated: dict[int, str]) -> dict[int, str]:
+    found = {place: stated.get(place) or kinds.kind_of(table.column(place)) for place in places}
+    if not set(found.values()) & set(kinds.USED):
+        counting = [place for place in places if found[place] == kinds.ROW_NUMBERS]
+        named = [place for place in counting if not ids.is_index_name(table.column(place))]
+        found |= dict.fromkeys(named or counting, "number")
+    for place in stated:
+        if stated[place] == "number":
+            table.learn_unit(place)
+    categories = [place for place in places if found[place] == "category"]
+    table.keep_spelling(categories)
+    table.keep_na([place for place in categories if na_is_a_code(table.column(place))])
+    return found
+
+
+def _remember(table: Table, data: Data, used: list[int]) -> None:
+    """What the whole file shows about its columns, for new files to be read alike."""
+    details = data.details
+    details["units"] = {table.names[place]: unit for place, unit in table.units.items()}
+    details["binary"] = []
+    for place, kind in zip(used, details["kinds"], strict=True):
+        name = table.names[place]
+        if kind == "category":
+            column = data.x[name]
+            details["categories"][name] = [*column.cat.categories, *[""] * bool(column.hasnans)]
+        elif kind == "number":
+            numbers = table.column(place).numbers()
+            if ((numbers == 0) | (numbers == 1) | np.isnan(numbers)).all():
+                details["binary"].append(name)
 
 
 def evident_target(table: Table) -> int:
@@ -122,12 +166,12 @@ def _stated_kinds(table: Table, options: TableReader, target: int) -> dict[int, 
         "dropped": "--drop",
         "id": "--id",
     }
-    ids = [options.id] if options.id not in (None, "none") else []
+    id_words = [options.id] if options.id not in (None, "none") else []
     stated: dict[int, str] = {}
-    for kind, words in (options.kinds | {"dropped": options.drop, "id": ids}).items():
+    for kind, words in (options.kinds | {"dropped": options.drop, "id": id_words}).items():
         for word in words:
             place = table.find(str(word), flags[kind])
-            if place == target or stated.setdefault(place, kind) != kind:
+            if (place == target and kind != "category") or stated.setdefault(place, kind) != kind:
                 other = "--target" if place == target else flags[stated[place]]
                 raise NnkitError(
                     f"The column '{table.names[place]}' is given to both {other} and {flags[kind]}."
@@ -158,12 +202,14 @@ def _notes(table: Table, data: Data, found: dict[int, str]) -> list[str]:
     for kind, heading in ("number", "Numbers"), ("category", "Categories"), ("date", "Dates"):
         if names := [table.names[place] for place in found if found[place] == kind]:
             notes.append(f"{heading}: {listing(names, 8)}.")
+    if units := data.details["units"]:
+        notes.append(f"Units: {listing((f'{name} ({unit})' for name, unit in units.items()), 8)}.")
     if left_out := _left_out(table, found):
-        mend = "--dates" if "dates" in found.values() else "--numbers or --categories"
-        notes.append(f"Left out: {left_out}. To use one, give {mend}.")
+        fix = "--dates" if "dates" in found.values() else "--numbers or --categories"
+        notes.append(f"Left out: {left_out}. To use one, give {fix}.")
     numbers = [table.column(place).numbers() for place in found if found[place] == "number"]
-    if gaps := sum(int(np.isnan(column).sum()) for column in numbers):
-        notes.append(f"{gaps:,} gaps in numbers are filled with their column's mean.")
+    if count := sum(int(np.isnan(column).sum()) for column in numbers):
+        notes.append(f"{counted(count, 'missing number')} filled with the column's mean.")
     numbers += [data.y] if data.classes is None and data.y is not None else []
     for code in {kinds.suspected_code(column) for column in numbers} - {None}:
         notes.append(

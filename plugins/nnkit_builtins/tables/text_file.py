@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import io
 import itertools
 import re
@@ -12,10 +13,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from nnkit import NnkitError
+from nnkit import NnkitError, Schema
 from nnkit.text import encoding_of
 from nnkit_builtins.tables import layout as layouts
-from nnkit_builtins.tables.cells import MISSING, number
+from nnkit_builtins.tables.cells import CODE, MISSING, TARGET_NAMES, name_key, number
+from nnkit_builtins.tables.decimals import choose_decimal
+from nnkit_builtins.tables.ids import ID_NAME
 from nnkit_builtins.tables.table import Table
 
 if TYPE_CHECKING:
@@ -26,7 +29,7 @@ CELLS_PER_CHUNK = 2_000_000
 WIDE = 200  # from this many numeric columns on, they are stored in the smallest type that fits
 
 
-def read_text(content: bytes, options: TableReader, names: list[str], keep_gaps: bool) -> Table:
+def read_text(content: bytes, options: TableReader, like: Schema | None, names: list[str]) -> Table:
     encoding = options.encoding or encoding_of(content)
 
     def text() -> io.TextIOWrapper:
@@ -47,53 +50,111 @@ def read_text(content: bytes, options: TableReader, names: list[str], keep_gaps:
         raise NnkitError("it holds NUL bytes, so it is not plain text. Save it as CSV or .xlsx.")
     if "".join(lines[:1]).lstrip().lower().startswith(("<!doctype", "<html", "<?xml", "{", "[{")):
         raise NnkitError("it is a web page, XML or JSON. Save the table as CSV or .xlsx.")
+    details, is_predicting = like.details if like else {}, not options.needs_targets
+    if options.skip_rows is None and (start := _arff_start(text())):
+        if details.get("header", True):
+            raise NnkitError(
+                f"it is ARFF. Save it as CSV, or give --skip-rows {start} to read it without names."
+            )
+        options = copy.copy(options)
+        options.skip_rows = start
+    expected = options.decimal or details.get("decimal") or details.get("shown_decimal")
     separator = (
         layouts.stated_separator(options.separator)
         if options.separator
-        else layouts.find_separator(lines)
+        else layouts.find_separator(lines[options.skip_rows :], expected)
     )
     rows = list(layouts.rows_of(lines, separator))
-    layout = layouts.find_layout(rows, options.has_header, options.skip_rows, names)
+    layout = layouts.find_layout(rows, options, like, names)
     body = rows[layout.first_row :]
-    decimal = options.decimal or layouts.find_decimal(body)
-    as_text = _text_columns(body, layout.width, decimal)
-    # A cell that says NA must stay visible where each row needs an answer, even one of gaps alone.
-    gaps = [""] if keep_gaps and layout.width < WIDE else list(MISSING)
+    decimal = choose_decimal(body, layout.header, options.decimal, like, separator)
+    as_text = _text_columns(body, layout.width, decimal.mark)
+    as_text |= _likely_names(body, layout, options, like)
+    if decimal.mark == separator:  # pandas would take a late 8.500 for 8.5
+        as_text = set(range(layout.width))
+    dialect = {
+        "sep": r"\s+" if separator == layouts.SPACE else separator,
+        "decimal": decimal.mark if decimal.mark != separator else ".",
+    }
+    # A cell that says NA must stay visible in text, and where each row needs an answer.
+    missing = [""] if is_predicting and layout.width < WIDE else list(MISSING)
+    na_values = {i: [""] if i in as_text else missing for i in range(layout.width + 1)}
+    pixels = None if as_text else _as_bytes(text(), body, layout, separator)
     chunks = _chunks(
         text(),
         layout,
-        sep=r"\s+" if separator == layouts.SPACE else separator,
-        decimal=decimal if decimal != separator else ".",
         dtype=dict.fromkeys(as_text, object) or None,
-        na_values=gaps,
+        na_values=na_values if as_text else missing,
+        **dialect,
     )
-    frame = _as_bytes(text(), body, layout, separator)
-    frame = pd.concat(list(chunks)) if frame is None else frame
+    frame = pd.concat([_compact(c, is_predicting) for c in chunks]) if pixels is None else pixels
     last = max((i for i, name in enumerate(layout.header or []) if name), default=layout.width - 1)
-    if frame[last].isna().any():  # pandas fills a short row with gaps, as if its cells were empty
-        _refuse_short_rows(text(), separator, layout.first_row, last + 1)
+    if frame[last].isna().any():  # pandas pads a short row, as if its cells were empty
+        blank = _blank_lines(text(), separator, layout.first_row, last + 1)
+        # With one column, a blank line between rows is an empty cell, unless every line has one.
+        if layout.width == 1 and b"\r\r\n" not in content:
+            end = max(frame.index.difference(blank), default=0)
+            blank = [row for row in blank if row > end]
+        frame = frame.drop(index=blank, errors="ignore") if blank and is_predicting else frame
+
+    def reread(places: list[int]) -> pd.DataFrame:
+        places = [place for place in places if place not in as_text]
+        if not places or pixels is not None:
+            return pd.DataFrame()
+        return pd.concat(
+            _chunks(text(), layout, usecols=places, dtype=object, na_values=[""], **dialect)
+        )
+
     told = [f"{layouts.SEPARATOR_NAMES.get(separator, repr(separator))} between cells"]
-    told += ["decimal commas"] * (decimal == ",") + [encoding] * (
-        encoding.lower() not in ("ascii", "utf-8", "utf-8-sig")
-    )
-    return Table(
-        frame, layout.header, layouts.told(told, rows, layout), decimal, options.decimal is not None
-    )
+    if "," in (decimal.mark, expected):
+        told.append("decimal commas" if decimal.mark == "," else "decimal points")
+    told += [encoding] * (encoding.lower() not in ("ascii", "utf-8", "utf-8-sig"))
+    table = Table(frame, layout.header, decimal, [layouts.told(told, rows, layout)], reread)
+    table.separator = separator
+    return table
 
 
-def _text_columns(rows: layouts.Rows, width: int, decimal: str) -> list[int]:
+def _arff_start(file: io.TextIOWrapper) -> int:
+    """How many lines stand above the data of an ARFF file; 0 for any other."""
+    for count, line in enumerate(map(str.strip, file), start=1):
+        if line.lower() == "@data":
+            return count
+        if line and line[0] not in "%@":
+            break
+    return 0
+
+
+def _text_columns(rows: layouts.Rows, width: int, decimal: str) -> set[int]:
     """Columns whose spelling must be kept: words, and codes such as 007."""
 
     def is_plain_number(cell: str) -> bool:
-        is_code = cell.isdecimal() and (len(cell) > 15 or (len(cell) > 1 and cell[0] == "0"))
+        is_code = cell.isdecimal() and CODE.fullmatch(cell)
         return cell in MISSING or (not is_code and number(cell, decimal) is not None)
 
     columns = itertools.zip_longest(*rows, fillvalue="")
-    return [
+    return {
         i
         for i, cells in enumerate(columns)
         if i < width and not all(is_plain_number(c.strip()) for c in set(cells))
-    ]
+    }
+
+
+def _likely_names(
+    rows: layouts.Rows, layout: layouts.Layout, options: TableReader, like: Schema | None
+) -> set[int]:
+    """Columns of ids or class numbers. Reading them as text at once saves a second pass."""
+    header, inputs = layout.header or [], set(map(name_key, like.columns or [] if like else []))
+    if layout.width >= WIDE:
+        return set()
+    if like and not options.needs_targets:
+        spare = ((i, name) for i, name in enumerate(header) if name_key(name) not in inputs)
+        return {i for i, name in spare if ID_NAME.fullmatch(name) or name == like.details.get("id")}
+    target = options.target or (like and like.target)
+    keys = [name_key(target)] if target else TARGET_NAMES
+    places = [i for i, name in enumerate(header) if name_key(name) in keys]
+    places = places or {"first": [0], "last": [layout.width - 1]}.get(options.target or "", [])
+    samples = {i: {row[i].strip() for row in rows if i < len(row)} for i in places}
+    return {i for i, cells in samples.items() if len(cells) <= 100 and "".join(cells).isdecimal()}
 
 
 def _as_bytes(
@@ -119,13 +180,14 @@ def _chunks(
 ) -> Iterator[pd.DataFrame]:
     """The rows, each under its number in the file."""
     spare = layout.width  # one column more, since pandas can cut a long row short without a word
+    is_whole = "usecols" not in dialect
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.ParserWarning)
             for chunk in pd.read_csv(
                 file,
                 header=None,
-                names=range(spare + 1),
+                names=range(spare + is_whole),
                 index_col=False,
                 skiprows=layout.first_row,
                 skip_blank_lines=False,
@@ -136,45 +198,52 @@ def _chunks(
                 **dialect,
             ):
                 chunk.index += layout.first_row + 1
-                if len(extra := chunk.pop(chunk.columns[-1]).dropna()):
+                if is_whole and len(extra := chunk.pop(chunk.columns[-1]).dropna()):
                     raise _ragged(int(extra.index[0]), "more", spare)
-                yield _compact(chunk)
+                yield chunk
     except pd.errors.ParserError as error:
         if line := re.search(r"in line (\d+), saw", str(error)):
             raise _ragged(int(line[1]), "more", spare) from None
         raise NnkitError(f"a quote is never closed, or the file is damaged ({error}).") from None
 
 
-def _compact(chunk: pd.DataFrame) -> pd.DataFrame:
-    """Pixels as bytes, before the next chunk is read."""
+def _compact(chunk: pd.DataFrame, keep_empty_rows: bool) -> pd.DataFrame:
+    """Columns of pixels as bytes, before the next chunk is read. Others keep their type."""
     numeric = chunk.select_dtypes("number")
     if numeric.shape[1] < WIDE:
         return chunk
-    values, index = numeric.to_numpy(), chunk.index
-    if values.dtype.kind == "f" and numeric.shape == chunk.shape:
+    values = numeric.to_numpy()
+    if values.dtype.kind == "f" and numeric.shape == chunk.shape and not keep_empty_rows:
         filled = ~np.isnan(values).all(axis=1)
-        values, index = values[filled], index[filled]
-    with np.errstate(invalid="ignore", over="ignore"):
+        values, chunk = (values, chunk) if filled.all() else (values[filled], chunk[filled])
+    with np.errstate(invalid="ignore"):
         small = values.astype(np.uint8)
-        if not np.array_equal(small, values):
-            small = values.astype(np.float32) if not np.nanmax(np.abs(values)) > 2**24 else values
-    compact = pd.DataFrame(small, index, numeric.columns, copy=False)
+    fits = (small == values).all(axis=0)
+    if fits.sum() < WIDE or (values.dtype.kind == "f" and fits.mean() < 0.9):
+        return chunk.copy()  # which joins its columns into a block for each type
+    compact = pd.DataFrame(small[:, fits], chunk.index, numeric.columns[fits], copy=False)
     return (
         compact
-        if numeric.shape == chunk.shape
-        else compact.join(chunk.drop(columns=numeric.columns))[chunk.columns]
+        if compact.shape == chunk.shape
+        else compact.join(chunk.drop(columns=compact.columns))[chunk.columns]
     )
 
 
-def _refuse_short_rows(file: io.TextIOWrapper, separator: str, first_row: int, width: int) -> None:
-    for place, row in enumerate(layouts.rows_of(file, separator)):
-        if place >= first_row and len(row) < width and any(map(str.strip, row)):
-            raise _ragged(place + 1, f"only {len(row)}", width, row[0])
+def _blank_lines(file: io.TextIOWrapper, separator: str, first_row: int, width: int) -> list[int]:
+    """The numbers of the lines that have no cells at all. A row with too few is refused."""
+    blank = []
+    for line, row in enumerate(layouts.rows_of(file, separator), start=1):
+        if line > first_row and len(row) < width:
+            if any(map(str.strip, row)):
+                raise _ragged(line, f"only {len(row)}", width, row[0])
+            if len(row) <= 1:
+                blank.append(line)
+    return blank
 
 
 def _ragged(row: int, count: str, width: int, start: str = "") -> NnkitError:
     return NnkitError(
         f"row {row}{start and f' ({start[:30]!r})'} has {count} cells, "
         f"where the table has {width}. "
-        "Mend or remove that row, or give --separator or --skip-rows."
+        "Fix or remove that row, or give --separator or --skip-rows."
     )

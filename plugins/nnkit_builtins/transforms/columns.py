@@ -7,28 +7,32 @@ import numpy as np
 from nnkit import Array, NnkitError, Schema, Transform
 from nnkit.errors import counted, listing
 
-MOST_CELLS = 1_000_000_000
-GAP = "(missing)"
+MAX_CELLS = 1_000_000_000
+MISSING = "(missing)"
 UNSEEN = -1
 CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}  # in days
 
 
 class Columns(Transform):
-    """Keeps numbers, gives each category a flag, and turns a date into a trend and its cycles."""
+    """Keeps numbers, one-hot encodes categories, and turns a date into a trend and its cycles."""
 
     def fit(self, rows: Any, schema: Schema) -> None:
         if "kinds" not in schema.details:
             raise NnkitError("'columns' encodes a table, which this data is not.")
         self.state["columns"] = [
             {"name": name, "kind": kind}
-            | ({"categories": _categories(rows[name])} if kind == "category" else {})
+            | (
+                _categories(rows[name], schema.details["categories"][name])
+                if kind == "category"
+                else {}
+            )
             for name, kind in zip(rows.columns, schema.details["kinds"], strict=True)
         ]
 
     def check(self, rows: Any) -> list[str]:
-        if len(rows) * (width := len(self.describe())) > MOST_CELLS:
+        if len(rows) * (width := len(self.describe())) > MAX_CELLS:
             raise NnkitError(
-                f"{len(rows):,} rows of {width:,} inputs are over the limit of {MOST_CELLS:,} "
+                f"{len(rows):,} rows of {width:,} inputs are over the limit of {MAX_CELLS:,} "
                 "cells. "
                 "--drop the columns with the most categories."
             )
@@ -36,11 +40,14 @@ class Columns(Transform):
         for column in self.state["columns"]:
             if column["kind"] == "category":
                 cells = rows[column["name"]]
-                unseen = cells[(_places(cells, column["categories"]) == UNSEEN) & cells.notna()]
-                if len(unseen):
+                unseen = cells[_places(cells, column) == UNSEEN]
+                if len(cells) and cells.isna().all():
+                    notes.append(f"{column['name']}: the column is empty in every row.")
+                elif len(unseen):
+                    names = (key if isinstance(key, str) else MISSING for key in unseen.unique())
                     notes.append(
                         f"{column['name']}: {counted(len(unseen), 'row')} with a category "
-                        f"unseen in training ({listing(unseen.unique(), 4)}), which counts as none."
+                        f"unseen in training ({listing(names, 4)}), which counts as none."
                     )
         return notes
 
@@ -54,7 +61,7 @@ class Columns(Transform):
         for column in self.state["columns"]:
             cells = rows[column["name"]]
             if column["kind"] == "category":
-                places = _places(cells, column["categories"])
+                places = _places(cells, column)
                 known = np.flatnonzero(places != UNSEEN)
                 matrix[known, start + places[known]] = 1
                 start += len(column["categories"])
@@ -85,17 +92,20 @@ class Columns(Transform):
         return lines
 
 
-def _categories(cells: Any) -> list[str]:
-    """Those in use, in the order of their first rows. A gap is one too."""
-    return [category if isinstance(category, str) else GAP for category in cells.unique()]
+def _categories(cells: Any, keys: list[str]) -> dict[str, list[str]]:
+    """The whole file's, so that no split changes the inputs, and those that `cells` lack."""
+    seen = {key if isinstance(key, str) else MISSING for key in cells.unique()}
+    categories = [key or MISSING for key in keys]
+    return {"categories": categories, "unseen": [key for key in categories if key not in seen]}
 
 
-def _places(cells: Any, categories: list[str]) -> Array:
+def _places(cells: Any, column: dict[str, Any]) -> Array:
     """Each row's place among the categories. A short code may differ in case, if that is clear."""
-    places = {category: i for i, category in enumerate(categories)}
+    places = {category: i for i, category in enumerate(column["categories"])}
+    places |= dict.fromkeys(column.get("unseen", []), UNSEEN)
     lookup = [
         next((places[form] for form in (key, key.upper(), key.lower()) if form in places), UNSEEN)
-        for key in (*cells.cat.categories, GAP)
+        for key in (*cells.cat.categories, MISSING)
     ]
     found: Array = np.array(lookup)[cells.cat.codes]
     return found
