@@ -84,6 +84,8 @@ def test_amounts_are_numbers(cells, numbers):
 
 
 def test_an_amount_as_the_target():
+    data = read(text("a,label\n" + "1.5,10 kg\n2.5,20 kg\n" * 9))
+    assert (data.classes, data.y[:2, 0].tolist()) == (None, [10, 20])
     data = read(labels(f"${1000 + 7 * i:,}.50" for i in range(40)))
     assert (data.classes, data.y[1, 0]) == (None, 1007.5)
     assert train("t.csv").evaluate(labels(["$3.00", "$4.00"])).data.y.tolist() == [[3], [4]]
@@ -101,6 +103,7 @@ def test_codes_stay_categories(cells):
     ("cells", "words"),
     [
         (["5.1 kg", "6.2 kg", "300 g"] * 9, "'300 g' has the unit g, but the column is in kg"),
+        ([f"{i} kg" for i in range(12)] + ["300 g"], "'300 g' has the unit g"),
         (["$5", "$6", "€7"] * 9, "'€7' has the unit €"),
         (["5.1 kg", "6.2 kg", "300"] * 9, "'300' has no unit"),
         (["955 €", "870 €", "1.046 €"] * 9, "--decimal"),

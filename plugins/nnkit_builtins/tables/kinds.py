@@ -85,7 +85,7 @@ def _are_amounts(words: dict[str, int], plain: int) -> bool:
     if len(units) == 1 and len(amounts) == len(words) and plain <= 1:
         return len(words) > 10 or not are_codes
     # Several units or stray words are a mistake among measurements, but not among a few levels.
-    are_measured = len(amounts) > 20 or any(re.search(r"[.,]\d", n) for _, n, _ in amounts)
+    are_measured = len(amounts) > 10 or any(re.search(r"[.,]\d", n) for _, n, _ in amounts)
     are_codes = are_codes and len(units) > 1 and all(map(str.isupper, units))
     are_most = sum(words[word] for word, _, _ in amounts) >= 0.8 * sum(words.values())
     return are_measured and are_most and not are_codes and len(units) <= 5

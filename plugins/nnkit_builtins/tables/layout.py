@@ -63,7 +63,8 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
     ]
     others = max(fraction for mark, fraction in fractions.items() if mark != ",")
     is_one_column = decimal == "," and "," not in "".join(lines[:1])
-    if (others >= 0.5 or is_one_column) and all(
+    names_have_commas = re.fullmatch(r"(\w+,)+[^\W\d]\w*\s*", "".join(lines[:1]))
+    if (is_one_column or (others >= 0.5 and not names_have_commas)) and all(
         re.fullmatch(r'"?-?[\d.]+,\d+([eE][-+]?\d+)?"?', word) for word in words
     ):
         fractions[","] = 0

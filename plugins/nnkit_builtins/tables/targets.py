@@ -57,6 +57,7 @@ def _targets(
     ):
         if not table.is_for_model:
             table.learn_unit(place)
+        classes = False if place in table.units else classes
         numbers = table.column(place).numbers("; for classes, give --task classification")
         if np.isnan(numbers).any():
             row = int(np.isnan(numbers).argmax())
@@ -69,7 +70,7 @@ def _targets(
             return y, labels
         table.keep_spelling([place])
         column = table.column(place)
-        if not table.units.pop(place, "") and not any(map(cells.CODE.fullmatch, column.texts)):
+        if not any(map(cells.CODE.fullmatch, column.texts)):
             return y, labels
     codes, categories = categories_of(column)
     spellings = list(categories.values())
