@@ -118,11 +118,15 @@ def aligned(data: Data, schema: Schema, new_classes: bool = True) -> Data:
     for i, label in enumerate(classes):
         loose.setdefault(_loosely(label), []).append(i)
     present, places, respelt = np.unique(data.y), np.zeros(len(data.classes), np.intp), []
+    spelt = {str(data.classes[i]) for i in present}
     for i in present:
         label = data.classes[i]
         if str(label) in exact:
             places[i] = exact[str(label)]
-        elif len(matches := loose.get(_loosely(label), [])) == 1:
+        elif len(matches := loose.get(_loosely(label), [])) == 1 and not (
+            # Where the data has both 1.1 and 1.10, they are two codes.
+            isinstance(_loosely(label), float) and str(classes[matches[0]]) in spelt
+        ):
             places[i] = matches[0]
             respelt.append(f"'{label}' as '{classes[matches[0]]}'")
         else:

@@ -170,3 +170,10 @@ def test_an_edited_model_must_still_fit_together(table, edit):
     Path("m.json").write_text(json.dumps(record | {"checksum": "none"}))
     with pytest.raises(nnkit.NnkitError, match="no longer fits together"):
         nnkit.load("m.json")
+
+
+def test_a_new_code_is_not_taken_for_a_known_one():
+    x, y = blobs()
+    model = nnkit.train((x, np.array(["1.1", "1.2", "2.1"])[y]), epochs=1)
+    score = model.evaluate((x + 1, np.array(["1.1", "1.10", "2.10"])[y]))
+    assert np.array(score.classes)[score.truth[:3]].tolist() == ["1.1", "1.10", "2.1"]

@@ -72,15 +72,13 @@ def from_arrays(
             classes = like.classes is not None
         data.y, data.classes = targets_of(y, classes, data.notes, bool(shape))
     if like and "hash_order" in like.details and not like.encoding:
-        from nnkit_builtins.tables.assembling import identity_of
+        from nnkit_builtins.tables.assembling import identify
 
-        # The rows must be held out as they were when they came from a table.
-        data.identity = identity_of(replace(data, x=x.reshape(len(x), -1)))
-        data.identity = (
-            data.identity[:, like.details["hash_order"]]
-            if data.identity.shape[1] == like.width
-            else None
-        )
+        # The rows must be known again as they were when they came from a table.
+        flat = Data(x.reshape(len(x), -1), details=like.details)
+        if flat.x.shape[1] == like.width:
+            identify(flat)
+            data.identity = flat.identity
     data.suggested = recipes.suggest(data)
     return data
 

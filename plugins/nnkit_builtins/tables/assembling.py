@@ -60,7 +60,7 @@ def _typed(column: Column, name: str, kind: str, details: dict[str, Any]) -> Any
 
 def identify(data: Data) -> None:
     """Set the identity. Its columns are in the model's order, else in one set by content."""
-    identity = identity_of(data)
+    identity = _identity_of(data)
     if "hash_order" not in data.details:
         # Rounding hides the order in which the rows were added.
         totals = np.abs(identity).sum(axis=0, dtype=np.float64)
@@ -72,7 +72,7 @@ def identify(data: Data) -> None:
     data.identity = identity[:, data.details["hash_order"]]
 
 
-def identity_of(data: Data) -> Array:
+def _identity_of(data: Data) -> Array:
     """The inputs as numbers that do not depend on the other rows: a category is its hash."""
     if isinstance(data.x, np.ndarray):
         return np.nan_to_num(data.x.astype(np.float32), nan=-1.2345e30)

@@ -17,8 +17,8 @@ class Columns(Transform):
     """Keeps numbers, one-hot encodes categories, and turns a date into a trend and its cycles."""
 
     def fit(self, rows: Any, schema: Schema) -> None:
-        if "kinds" not in schema.details:
-            raise NnkitError("'columns' encodes a table, which this data is not.")
+        if not hasattr(rows, "columns"):
+            raise NnkitError("'columns' encodes categories and dates, and there are none here.")
         self.state["columns"] = [
             {"name": name, "kind": kind}
             | (
