@@ -2,69 +2,44 @@
 
 from typing import TYPE_CHECKING, Any
 
-from nnkit.checkpoints import Interrupted
-from nnkit.data import Data, Dataset, Schema
-from nnkit.engine import Engine, Job, Search, Span
+from nnkit.data.dataset import Data, Dataset, Schema
+from nnkit.data.transform import Augmentation, Transform
+from nnkit.engine import Engine, Job, Span
 from nnkit.errors import Diverged, NnkitError, NnkitWarning
-from nnkit.hooks import hookimpl
-from nnkit.model import Model, load
-from nnkit.parts import (
+from nnkit.model.model import Model, load
+from nnkit.model.scores import Score, r_squared
+from nnkit.nn.base import (
     Activation,
     Array,
-    Augmentation,
-    Format,
+    Initializer,
     Layer,
     Loss,
+    Metric,
     Optimizer,
     Part,
-    Record,
+    Schedule,
     Shape,
-    Transform,
 )
-from nnkit.registry import Registry
-from nnkit.run import train
-from nnkit.scores import Score
-from nnkit.settings import Settings
-from nnkit.textbook import Network
+from nnkit.options import Flag
+from nnkit.registry.contracts import Callback, Format, Record, Search, TrainingState
+from nnkit.registry.hookspecs import hookimpl
+from nnkit.registry.registry import Registry
+from nnkit.settings.fields import Settings
+from nnkit.training.checkpoints import Interrupted
+from nnkit.training.network import Network
+from nnkit.training.run import train
 from nnkit.watcher import Watcher
 
 if TYPE_CHECKING:
     from nnkit.comparison import Comparison
 
 __all__ = [
-    "Activation",
-    "Array",
-    "Augmentation",
-    "Data",
-    "Dataset",
-    "Diverged",
-    "Engine",
-    "Format",
-    "Interrupted",
-    "Job",
-    "Layer",
-    "Loss",
-    "Model",
-    "Network",
-    "NnkitError",
-    "NnkitWarning",
-    "Optimizer",
-    "Part",
-    "Record",
-    "Registry",
-    "Schema",
-    "Score",
-    "Search",
-    "Settings",
-    "Shape",
-    "Span",
-    "Transform",
-    "Watcher",
-    "compare",
-    "hookimpl",
-    "load",
-    "train",
-]
+    "Activation", "Array", "Augmentation", "Callback", "Data", "Dataset", "Diverged", "Engine",
+    "Flag", "Format", "Initializer", "Interrupted", "Job", "Layer", "Loss", "Metric", "Model",
+    "Network", "NnkitError", "NnkitWarning", "Optimizer", "Part", "Record", "Registry", "Schedule",
+    "Schema", "Score", "Search", "Settings", "Shape", "Span", "TrainingState", "Transform",
+    "Watcher", "compare", "hookimpl", "load", "r_squared", "train",
+]  # fmt: skip
 
 
 def compare(dataset: Any, **options: Any) -> "Comparison":

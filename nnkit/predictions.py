@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from nnkit.data import Data
+from nnkit.data.dataset import Data
 from nnkit.errors import NnkitError
-from nnkit.parts import Array
-from nnkit.storage import replacing
+from nnkit.model.files import replacing
+from nnkit.nn.base import Array
 
 if TYPE_CHECKING:
-    from nnkit.model import Model
+    from nnkit.model.model import Model
 
 
 @dataclass
@@ -45,13 +45,16 @@ def predictions(model: Model, source: Any, first_row: int = 1, **reading: Any) -
     data = data.test or data
     outputs, notes = model.infer(data.x)
     if model.classes:
-        answers, shares = model.answers_of(outputs).tolist(), model.probabilities_of(outputs)
+        answers, probabilities = (
+            model.head.answers(outputs).tolist(),
+            model.head.probabilities(outputs),
+        )
     else:
-        answers, shares = model.rounded(model.answers_of(outputs)), None
+        answers, probabilities = model.head.rounded(model.head.answers(outputs)), None
     for row in data.skipped:
         answers[row] = None
     ids = data.ids or [str(row) for row in range(first_row, first_row + len(answers))]
-    return Predictions(data, ids, answers, shares, data.notes + notes)
+    return Predictions(data, ids, answers, probabilities, data.notes + notes)
 
 
 def table_of(

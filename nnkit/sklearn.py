@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 
 from nnkit.errors import missing_extra
-from nnkit.parts import Array
-from nnkit.run import train
+from nnkit.nn.base import Array
+from nnkit.training.run import train
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -76,11 +76,11 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Array:
         outputs = self._outputs(X)
-        return self.model_.probabilities_of(outputs)
+        return self.model_.head.probabilities(outputs)
 
     def predict(self, X: Any) -> Array:
         outputs = self._outputs(X)
-        labels: Array = self.classes_[self.model_.classes_of(outputs)]
+        labels: Array = self.classes_[self.model_.head.classes(outputs)]
         return labels
 
 
@@ -94,7 +94,7 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         outputs = self._outputs(X)
-        return self.model_.values_of(outputs).reshape(-1, *self._target_shape)
+        return self.model_.head.values(outputs).reshape(-1, *self._target_shape)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from nnkit.data import Data, Dataset, Label, Schema
+from nnkit.data.dataset import Data, Dataset, Label, Schema
 from nnkit.errors import NnkitError, listing, suggest
-from nnkit.registry import Registry
-from nnkit.settings import flag
-from nnkit.specs import Spec, options_of
+from nnkit.registry.registry import Registry
+from nnkit.settings.fields import flag
+from nnkit.specs import Spec
 from nnkit.watcher import Watcher
 
 
@@ -25,16 +25,24 @@ def load_data(
     watcher: Watcher | None = None,
     needs_targets: bool = True,
 ) -> Data:
-    """Load `source`, handing the reader its `options`. With `like`, match that schema."""
+    """Load `source` with the `options` that its reader takes, and to match any `like`."""
     if isinstance(source, Data):
         return _checked(source, source.name or "data")
+    if isinstance(source, Dataset):
+        registry = Registry([registry])
+        source = str(registry.adopt(source))
     name = str(source) if isinstance(source, str | os.PathLike) else "data from Python"
     spec, source = _reader_of(source, registry)
     dataset: Dataset = registry.make("dataset", spec, options)
-    taken = [*options_of(type(dataset)), "handwriting"]  # the run itself takes the last
-    unused = [flag(key) for key in options or {} if key not in taken]
-    if unused and like is None:
-        raise NnkitError(f"{listing(unused)} does not apply to {name}. Leave it out.")
+    if like is None and options:
+        takers = {key: setting.takers for key, setting in registry.settings().items()}
+        unused = [
+            flag(key)
+            for key in options.keys() - dataset.spec.options.keys()
+            if all(entry.kind == "dataset" for entry in takers.get(key, []))
+        ]
+        if unused:
+            raise NnkitError(f"{listing(sorted(unused))} does not apply to {name}. Leave it out.")
     dataset.watcher, dataset.needs_targets = watcher or Watcher(), needs_targets
     data = _checked(dataset.load(source, like), name)
     if isinstance(source, str) and Path(source).exists():
@@ -61,6 +69,7 @@ def _reader_of(source: Any, registry: Registry) -> tuple[Spec, Any]:
         readers = [
             e for e in entries if e.plugin.fallback == fallback and e.plugin.recognises(source)
         ]
+        readers = [entry for entry in readers if entry.rank == max(e.rank for e in readers)]
         if len(readers) > 1:
             rivals = listing(f"'{entry.name}' of {entry.package}" for entry in readers)
             raise NnkitError(

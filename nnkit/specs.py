@@ -1,25 +1,15 @@
-"""A SPEC, `name:key=value,key=value`, and the typed options of the class that it names."""
+"""A SPEC, `name:key=value,key=value`. Brackets protect spaces, commas and equals signs in it."""
 
-import configparser
-import inspect
-import math
-import numbers
 import re
-import types
-import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
-from nnkit.errors import NnkitError, suggest
+from nnkit.errors import NnkitError
 
-REQUIRED = inspect.Parameter.empty
-
-
-class Option(NamedTuple):
-    hint: Any
-    default: Any
+MAX_LENGTH = 100_000
+# Spaces that a person may type inside one SPEC: around its marks, or a formula's operators.
+_LOOSE = re.compile(r"(?<=[:,=+*/^<>&|-]) | (?=[:,=+*/^<>&|(-])")
 
 
 @dataclass(frozen=True)
@@ -34,26 +24,64 @@ class Spec:
     def parse(cls, text: str) -> "Spec":
         name, _, rest = text.partition(":")
         options: dict[str, str] = {}
-        for item in rest.split(",") if rest.strip() else []:
-            key, _, value = item.partition("=") if "=" in item else ("", "", item)
-            key = normal_key(key)
+        for item in _split(rest, ",") if rest.strip() else []:
+            keyed = re.fullmatch(r"([\w\s-]+)=(?!=)(.*)", item, re.DOTALL)
+            key, value = (normal_key(keyed[1]), keyed[2]) if keyed else ("", item)
             if key in options or (options and not key):
                 raise NnkitError(
                     f"Cannot read '{text}'. Write name:key=value,key=value with each key once; "
                     "only the first option may go without its key."
                 )
-            options[key] = value.strip()
+            value = value.strip()
+            options[key] = value[1:-1] if _is_enclosed(value) else value
         return cls(name.strip().lower(), options)
 
     def __str__(self) -> str:
-        items = (f"{key}={spell(v)}" if key else spell(v) for key, v in self.options.items())
+        items = (f"{key}{key and '='}{_protected(spell(v))}" for key, v in self.options.items())
         return f"{self.name}:{','.join(items)}" if self.options else self.name
 
 
 def parse_specs(text: str | None) -> list[Spec]:
     """SPECs separated by spaces. 'none' is the empty list."""
-    words = re.sub(r"\s*([:,=])\s*", r"\1", text or "").split()
+    words: list[str] = []
+    for word in filter(None, _split(text or "", r"\s")):
+        if words and _LOOSE.match(f"{words[-1][-1]} {word[0]}", 1):
+            words[-1] += word
+        else:
+            words.append(word)
     return [Spec.parse(word) for word in words if word.lower() != "none"]
+
+
+def _outside_brackets(text: str) -> str:
+    """`text` with all that stands inside brackets blanked out."""
+    if len(text) > MAX_LENGTH:
+        raise NnkitError(f"A SPEC has at most {MAX_LENGTH:,} characters, not {len(text):,}.")
+    if "(" not in text and ")" not in text:
+        return text
+    kept, depth = [], 0
+    for character in text:
+        depth -= character == ")"
+        if depth < 0:
+            break
+        kept.append("_" if depth else character)
+        depth += character == "("
+    if depth:
+        raise NnkitError(f"The brackets in '{text[:200]}' do not match.")
+    return "".join(kept)
+
+
+def _split(text: str, mark: str) -> list[str]:
+    cuts = [found.start() for found in re.finditer(mark, _outside_brackets(text))]
+    return [text[i + 1 : j] for i, j in zip([-1, *cuts], [*cuts, len(text)], strict=True)]
+
+
+def _is_enclosed(text: str) -> bool:
+    return bool(re.fullmatch(r"\(_*\)", _outside_brackets(text)))
+
+
+def _protected(value: str) -> str:
+    is_plain = re.fullmatch(r"[^\s,=]*[^\s,=:+*/^<>&|-]", _outside_brackets(value))
+    return value if is_plain and not _is_enclosed(value) else f"({value})"
 
 
 def normal_key(key: str) -> str:
@@ -65,80 +93,3 @@ def spell(value: object) -> str:
     if isinstance(value, float):
         return str(value).removesuffix(".0")
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
-
-
-def options_of(plugin: type[Any]) -> dict[str, Option]:
-    """A constructor's arguments. One without a type has the type of its default."""
-    return _arguments_of(plugin.__init__)
-
-
-@cache
-def _arguments_of(constructor: Callable[..., None]) -> dict[str, Option]:
-    options = {}
-    for name, argument in inspect.signature(constructor, eval_str=True).parameters.items():
-        if name != "self" and argument.kind not in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD):
-            hint = argument.annotation
-            if hint is REQUIRED:
-                hint = float if argument.default in (REQUIRED, None) else type(argument.default)
-            options[name] = Option(
-                hint if argument.default is not None else hint | None, argument.default
-            )
-    return options
-
-
-def bind(plugin: type, spec: Spec, handed: Mapping[str, Any]) -> dict[str, Any]:
-    """Every option's value: from the SPEC, else from `handed`, else the default."""
-    known = options_of(plugin)
-    names = {normal_key(name): name for name in known}
-    values = {key: handed.get(key, option.default) for key, option in known.items()}
-    given: set[str] = set()
-    for key, value in spec.options.items():
-        name = names.get(normal_key(key)) if key else next(iter(known), None)
-        if name is None:
-            if not known:
-                raise NnkitError(f"'{spec.name}' takes no options, but got '{spec}'.")
-            raise NnkitError(f"'{spec.name}' has no option '{key}'. {suggest(key, known)}")
-        if name in given:
-            raise NnkitError(f"'{spec}' gives {name} twice. Give it once.")
-        given.add(name)
-        values[name] = value
-    for key, value in values.items():
-        if value is REQUIRED:
-            raise NnkitError(f"'{spec.name}' needs its {key}. Write {spec.name}:{key}=VALUE.")
-        values[key] = convert(value, known[key].hint, f"{spec.name}'s {key}")
-    return values
-
-
-def convert(value: Any, hint: Any, what: str) -> Any:
-    """`value`, typed or as text, as the type `hint`. `what` names it in the error."""
-    word = value.strip().lower() if isinstance(value, str) else value
-    if typing.get_origin(hint) in (types.UnionType, typing.Union):
-        hint = next(one for one in typing.get_args(hint) if one is not type(None))
-        if word is None or (hint is not str and isinstance(word, str) and word == "none"):
-            return None
-    if typing.get_origin(hint) is Literal:
-        choices = {spell(choice).lower(): choice for choice in typing.get_args(hint)}
-        if spell(word) not in choices:
-            raise NnkitError(f"{what} cannot be '{value}'. {suggest(spell(word), choices)}")
-        return choices[spell(word)]
-    if hint is bool:
-        truth = configparser.ConfigParser.BOOLEAN_STATES.get(str(word).lower())
-        if truth is None:
-            raise NnkitError(f"{what} must be true or false, not '{value}'.")
-        return truth
-    if hint in (int, float):
-        return _number(word, hint is int, what)
-    return str(value) if hint is str else value
-
-
-def _number(value: Any, whole: bool, what: str) -> float:
-    if whole and (isinstance(value, numbers.Integral) or str(value).isdecimal()):
-        return int(value)
-    try:
-        number = float(value)
-    except (TypeError, ValueError):
-        number = math.nan
-    if not math.isfinite(number) or (whole and not number.is_integer()):
-        wanted = "a whole number, such as 10" if whole else "a number, such as 0.5"
-        raise NnkitError(f"{what} must be {wanted}, not '{value}'.")
-    return int(number) if whole else number

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nnkit.run import Run
+    from nnkit.training.run import Run
 
 
 class Watcher:

@@ -9,9 +9,11 @@ import numpy as np
 
 import nnkit
 from nnkit.sources import load_data
+from nnkit.training.run import Run, prepare
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
+RELEASED = ROOT / "tests" / "released" / "version-1"
 SOFTSIGN = FIXTURES / "softsign.py"
 
 
@@ -72,6 +74,10 @@ def write_idx(path, array, packed=False):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(gzip.compress(content, mtime=0) if packed else content)
     return path
+
+
+def new_run(dataset, options):
+    return Run(prepare(dataset, options))
 
 
 def same_weights(first, second):

@@ -1,55 +1,40 @@
 """The tutorials run as they are written, and the reference leaves nothing out."""
 
 import re
-import shlex
 from pathlib import Path
 
 import pytest
 import typer
 from helpers import ROOT
+from pages import BLOCK, follow
 
 import nnkit
 from nnkit.cli import COMMANDS, make_app
-from nnkit.config import presets, read_config
-from nnkit.hooks import Hooks
-from nnkit.specs import options_of
+from nnkit.registry.hookspecs import Hooks
+from nnkit.settings.files import user_sources
 
 DOCS = ROOT / "docs"
 PAGES = [*sorted(DOCS.glob("tutorials/*.md")), DOCS / "reference" / "python.md"]
 REFERENCE = "\n".join(page.read_text("utf-8") for page in DOCS.glob("reference/*.md"))
-BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_commands_and_code_run(page, cli, capfd):
-    names, installed, blocks = {}, [], BLOCK.findall(page.read_text("utf-8"))
-    assert blocks
-    for language, title, body in blocks:
-        if title:
-            Path(title).write_text(body, "utf-8")
-        elif language == "python":
-            capfd.readouterr()
-            exec(body, names)
-        elif language == "text":
-            assert capfd.readouterr().out.splitlines() == body.splitlines()
-        for program, *words in map(shlex.split, body.splitlines() if language == "sh" else []):
-            # A test must not change its environment, so a package is loaded as a file here.
-            # CI installs and tests such packages for real.
-            if program == "pip":
-                installed = ["--plugin", str(next(Path(words[2]).glob("*.py")))]
-            elif program == "pytest":
-                assert cli("check", installed[1:]).code == 0
-            else:
-                result = cli(words, installed)
-                assert (program, result.code) == ("nnkit", 0), result.text
+    follow(page, cli, capfd)
 
 
 def test_the_reference_names_every_command_and_flag():
     wanted = []
-    for name, command in typer.main.get_command(make_app(COMMANDS)).commands.items():
+    own = [entry for entry in nnkit.Registry().entries if entry.package == "nnkit-core"]
+    others = set(nnkit.Registry().settings()) - {name for entry in own for name in entry.options}
+    for name in COMMANDS:
+        command = typer.main.get_command(make_app([name])).commands[name]
         wanted.append(f"## nnkit {name}")
         flags = (
-            flag for option in command.params for flag in (*option.opts, *option.secondary_opts)
+            flag
+            for option in command.params
+            if option.name not in others
+            for flag in (*option.opts, *option.secondary_opts)
         )
         wanted += [f"`{flag}" for flag in flags if flag.startswith("--")]
     assert len(wanted) > 100
@@ -57,10 +42,12 @@ def test_the_reference_names_every_command_and_flag():
 
 
 def test_the_reference_names_every_hook_preset_and_built_in():
-    wanted = [*(name for name in vars(Hooks) if name.startswith("nnkit_")), *presets()]
+    wanted = [
+        *(name for name in vars(Hooks) if name.startswith("nnkit_")),
+    ]
     for entry in nnkit.Registry().entries:
         if entry.package == "nnkit-core":
-            wanted += [entry.name, *options_of(entry.plugin)]
+            wanted += [entry.name, *entry.options]
     spellings = {
         word: (f"`{word}`", f"`--{word.replace('_', '-')}`", f":{word}=") for word in wanted
     }
@@ -73,7 +60,7 @@ def test_the_references_config_file_is_valid():
     Path("my.ini").write_text(
         next(body for language, _, body in BLOCK.findall(REFERENCE) if language == "ini")
     )
-    assert read_config(Path("my.ini")).values["batch_size"] == 64
+    assert user_sources({"config": "my.ini"}, nnkit.Registry())[1].values["batch_size"] == 64
 
 
 def test_the_readmes_links_lead_somewhere():

@@ -2,18 +2,20 @@
 
 import atexit
 import gc
+import inspect
 import io
 import os
 import pkgutil
 import sys
-from collections.abc import Collection
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
+from typing import Any
 
 import typer
 
-from nnkit.cli.console import complain
+from nnkit.cli.console import Screen, complain
 from nnkit.errors import NnkitError
-from nnkit.loading import blame
+from nnkit.registry.discovery import blame, may_add_commands
 
 COMMANDS = {
     "run": ("run.run", "Train a network and score it on test rows."),
@@ -33,8 +35,8 @@ COMMANDS = {
 }
 
 
-def make_app(wanted: Collection[str]) -> typer.Typer:
-    """Only the wanted commands are imported. The others are there to be listed in the help."""
+def make_app(arguments: Sequence[str]) -> typer.Typer:
+    """Only the command that is called is imported. The others are there to be listed."""
     app = typer.Typer(
         help="Small neural networks on plain NumPy. Start with: nnkit run mnist",
         no_args_is_help=True,
@@ -43,10 +45,39 @@ def make_app(wanted: Collection[str]) -> typer.Typer:
         rich_markup_mode=None,  # plain help starts in half the time
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for name, (place, summary) in COMMANDS.items():
-        function = pkgutil.resolve_name(f"nnkit.cli.{place}") if name in wanted else lambda: None
+    commands: dict[str, tuple[Any, str]] = dict(COMMANDS)
+    # Loading plugins means importing NumPy, which the list of commands alone need not wait for.
+    if set(arguments) <= {"-h", "--help"} and not may_add_commands():
+        for name, (_, summary) in commands.items():
+            app.command(name, help=summary)(_placeholder)
+        return app
+    from nnkit.cli.options import completed, registry_for
+    from nnkit.specs import Spec
+
+    registry = registry_for(arguments)
+    notes = list(registry.problems)
+    for entry in registry.of_kind("command"):
+        commands[entry.name] = entry, (inspect.getdoc(entry.plugin) or "")
+    wanted = next((word for word in arguments if word in commands), None)
+    for name, (place, summary) in commands.items():
+        function: Callable[..., Any] = _placeholder
+        if name == wanted and isinstance(place, str):
+            function = completed(pkgutil.resolve_name(f"nnkit.cli.{place}"), registry)
+        elif name == wanted:
+            function = completed(registry.find("command", Spec(name)).plugin, registry)
+            if name in COMMANDS:
+                notes.append(
+                    f"The command '{name}' of {place.package} is used, not the built-in one."
+                )
         app.command(name, help=summary)(function)
+    app.callback()(completed(_placeholder, registry))
+    for note in (*notes, *registry.notes):
+        Screen(errors=True).verbatim(note, "yellow")
     return app
+
+
+def _placeholder() -> None:
+    pass
 
 
 def main(given: list[str] | None = None) -> None:

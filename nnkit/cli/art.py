@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from nnkit.cli.console import Screen, one_line
-from nnkit.parts import Array
+from nnkit.nn.base import Array
 from nnkit.views import Curves, Matrix, View
 
 SHADES = " .:-=+*#%@"
 MARKS = "*o+x#@%&"
 COLOURS = ("cyan", "yellow", "green", "magenta", "red", "blue")
 WIDEST = 38
-MOST_PICTURES = 6  # in a terminal; a plot has room for more
+MAX_PICTURES = 6  # in a terminal; a plot has room for more
 
 
 def show_pictures(screen: Screen, pictures: Sequence[Array], captions: Sequence[str]) -> None:
@@ -54,7 +54,7 @@ def _colour(pixel: Array) -> str:
 def show_curves(
     screen: Screen, title: str, curves: Mapping[str, tuple[Array, Array]], height: int = 10
 ) -> None:
-    """Curves, each a pair of x and y, on shared axes."""
+    """Curves, each a pair of x and y, on fractiond axes."""
     from rich.text import Text
 
     width = min(screen.console.width, 80) - 14
@@ -78,8 +78,8 @@ def show_curves(
     screen.console.print(legend)
 
 
-def bar(screen: Screen, share: float, width: int = 20) -> str:
-    return ("█" if screen.unicode else "#") * round(share * width)
+def bar(screen: Screen, fraction: float, width: int = 20) -> str:
+    return ("█" if screen.unicode else "#") * round(fraction * width)
 
 
 def show_views(screen: Screen, views: Sequence[View]) -> None:
@@ -92,7 +92,7 @@ def show_views(screen: Screen, views: Sequence[View]) -> None:
             _show_matrix(screen, view)
         elif view.pictures:
             screen.line(f"\n{view.title}", "bold")
-            show_pictures(screen, view.pictures[:MOST_PICTURES], view.captions[:MOST_PICTURES])
+            show_pictures(screen, view.pictures[:MAX_PICTURES], view.captions[:MAX_PICTURES])
 
 
 def _show_matrix(screen: Screen, view: Matrix) -> None:

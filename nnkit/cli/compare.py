@@ -6,18 +6,19 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from nnkit import comparison, plots
+from nnkit import comparison
 from nnkit.cli import art
 from nnkit.cli.console import Bar, Screen, outliving_its_reader, print_json
-from nnkit.cli.options import DatasetArgument, Json, Plot, choices_of, with_settings
+from nnkit.cli.options import DatasetArgument, Json, Plot, with_settings
 from nnkit.errors import NnkitError, counted, listing
-from nnkit.settings import flag
-from nnkit.views import Curves
+from nnkit.registry.registry import Registry
+from nnkit.settings.fields import flag
+from nnkit.views import Curves, plots
 
-MOST_CURVES = 6
+MAX_CURVES = 6
 
 
-@with_settings(without=("save", "from_"))
+@with_settings(lambda name, *_: name not in ("save", "from_"))
 @outliving_its_reader()
 def compare(
     dataset: DatasetArgument,
@@ -35,13 +36,13 @@ def compare(
     ] = None,
     json: Json = False,
     plot: Plot = None,
+    *,
+    registry: Registry,
     **flags: Any,
 ) -> None:
     if plot:
-        plots.check_destination(plot, bool(flags["force"]))
-    options = {
-        name: values if len(values) > 1 else values[0] for name, values in choices_of(flags).items()
-    }
+        plots.check_destination(plot, "force" in flags)
+    options = {name: values if len(values) > 1 else values[0] for name, values in flags.items()}
     with Bar() as bar:
         result = comparison.compare(
             dataset,
@@ -50,12 +51,13 @@ def compare(
             workers=workers,
             cluster=cluster,
             watcher=bar,
+            plugin=registry,
             **options,
         )
     screen = Screen()
     _show_ranking(screen, result, seeds)
     best = [
-        (i, trial.curve) for i, trial in enumerate(result.trials[:MOST_CURVES], 1) if trial.curve
+        (i, trial.curve) for i, trial in enumerate(result.trials[:MAX_CURVES], 1) if trial.curve
     ]
     curves = {f"rank {i}": (np.arange(1, len(curve) + 1), np.array(curve)) for i, curve in best}
     views = [Curves(f"Validation {result.measure} by epoch", curves)] if curves else []
@@ -64,7 +66,7 @@ def compare(
     else:
         art.show_views(screen, views)
     if plot:
-        plots.save_plot(views, plot, bool(flags["force"]))
+        plots.save_plot(views, plot, "force" in flags)
     if not result.winner:
         raise NnkitError("Every combination failed.")
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from nnkit import plots, storage, views
+from nnkit import views
 from nnkit.cli import art
 from nnkit.cli.console import Screen, print_json
 from nnkit.cli.options import (
@@ -18,34 +18,37 @@ from nnkit.cli.options import (
     Json,
     ModelArgument,
     Plot,
-    Plugins,
-    registry_for,
+    for_reading,
     single,
     with_settings,
 )
 from nnkit.cli.report import show_score
 from nnkit.errors import NnkitWarning
-from nnkit.model import Model, load
+from nnkit.model import files
+from nnkit.model.model import Model, load
+from nnkit.model.scores import Score
 from nnkit.predictions import Predictions, predictions, save_csv, table_of, write_csv
-from nnkit.scores import Score
+from nnkit.registry.registry import Registry
+from nnkit.views import plots
 
-MOST_ROWS_ON_SCREEN = 2000
-MOST_PICTURES_ON_SCREEN = 24
+MAX_ROWS_ON_SCREEN = 2000
+MAX_PICTURES_ON_SCREEN = 24
 
 
-@with_settings("reading")
+@with_settings(lambda name, about, kinds: name == "metric" or for_reading(name, about, kinds))
 def evaluate(
     model: ModelArgument,
     dataset: DatasetArgument,
     json: Json = False,
     plot: Plot = None,
     force: Force = False,
-    plugin: Plugins = None,
+    *,
+    registry: Registry,
     **flags: Any,
 ) -> None:
     if plot:
         plots.check_destination(plot, force)
-    loaded = load(model, registry_for(plugin))
+    loaded = load(model, registry)
     with warnings.catch_warnings(action="ignore", category=NnkitWarning):  # they are notes too
         score = loaded.evaluate(dataset, **single(flags))
     screen, shown = Screen(), list[views.View]()
@@ -76,7 +79,7 @@ def _list_mistakes(screen: Screen, model: Model, score: Score) -> None:
         if score.classes and score.confidence is not None:
             answer = f"{score.classes[score.answers[i]]} ({score.confidence[i]:.0%})"
         else:
-            answer = ", ".join(map(str, model.rounded(score.answers[i])))
+            answer = ", ".join(map(str, model.head.rounded(score.answers[i])))
         rows.append(
             [
                 score.data.ids[row] if score.data.ids else row + 1,
@@ -91,7 +94,7 @@ def _list_mistakes(screen: Screen, model: Model, score: Score) -> None:
         screen.table([score.data.id_name, "truth", "answer"], rows, "rll")
 
 
-@with_settings("reading")
+@with_settings(for_reading)
 def predict(
     model: ModelArgument,
     inputs: Annotated[
@@ -106,12 +109,13 @@ def predict(
     ] = None,
     json: Json = False,
     force: Force = False,
-    plugin: Plugins = None,
+    *,
+    registry: Registry,
     **flags: Any,
 ) -> None:
     if output:
-        storage.require_new(output, force)
-    loaded, results = load(model, registry_for(plugin)), list[Predictions]()
+        files.require_new(output, force)
+    loaded, results = load(model, registry), list[Predictions]()
     for source in inputs:
         first_row = 1 + sum(len(result.ids) for result in results)
         results.append(predictions(loaded, source, first_row, **single(flags)))
@@ -136,7 +140,7 @@ def _show_answers(
     header, *rows = table
     if (
         all(result.data.id_name == "file" and result.data.image_shape for result in results)
-        and len(rows) <= MOST_PICTURES_ON_SCREEN
+        and len(rows) <= MAX_PICTURES_ON_SCREEN
     ):
         pictures = [row.reshape(r.data.image_shape) for r in results for row in r.data.x]
         captions = [_caption(screen, model, r, i) for r in results for i in range(len(r.ids))]
@@ -146,10 +150,10 @@ def _show_answers(
         entries = [entry for result in results for entry in result.entries()]
         header = [*header, "confidence"]
         rows = [[e["id"], e.get("note") or e["label"], f"{e['confidence']:.1%}"] for e in entries]
-    screen.table(header, rows[:MOST_ROWS_ON_SCREEN], "rl" if model.classes else "")
-    if len(rows) > MOST_ROWS_ON_SCREEN:
+    screen.table(header, rows[:MAX_ROWS_ON_SCREEN], "rl" if model.classes else "")
+    if len(rows) > MAX_ROWS_ON_SCREEN:
         screen.line(
-            f"... and {len(rows) - MOST_ROWS_ON_SCREEN:,} more. For all, use --output FILE.csv"
+            f"... and {len(rows) - MAX_ROWS_ON_SCREEN:,} more. For all, use --output FILE.csv"
         )
 
 
@@ -157,10 +161,10 @@ def _caption(screen: Screen, model: Model, result: Predictions, row: int) -> str
     name = Path(result.ids[row]).name
     if row in result.data.skipped or result.probabilities is None or not model.classes:
         return f"{name}\n{result.data.skipped.get(row, result.answers[row])}"
-    shares = result.probabilities[row]
+    probabilities = result.probabilities[row]
     top = [
-        f"{model.classes[i]} {shares[i]:6.1%} {art.bar(screen, shares[i], 12)}"
-        for i in np.argsort(-shares)[:3]
+        f"{model.classes[i]} {probabilities[i]:6.1%} {art.bar(screen, probabilities[i], 12)}"
+        for i in np.argsort(-probabilities)[:3]
     ]
     return "\n".join([name, *top])
 
@@ -170,9 +174,10 @@ def export(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Its extension names the format.")],
     json: Json = False,
     force: Force = False,
-    plugin: Plugins = None,
+    *,
+    registry: Registry,
 ) -> None:
-    load(model, registry_for(plugin)).save(file, force)
+    load(model, registry).save(file, force)
     Screen().verbatim(f"Wrote {file}")
     if json:
         print_json({"file": str(file)})

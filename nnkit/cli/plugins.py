@@ -2,18 +2,23 @@
 
 import inspect
 import itertools
+import re
 from typing import Annotated, Any
 
 import typer
 
-from nnkit import config, plots, scaffold, views
+from nnkit import scaffold, views
 from nnkit.cli import art
 from nnkit.cli.console import Screen, print_json
-from nnkit.cli.options import Force, Json, Plot, Plugins, registry_for
+from nnkit.cli.options import Force, Json, Plot
 from nnkit.errors import NnkitError, suggest
-from nnkit.hooks import KINDS
-from nnkit.registry import Entry
-from nnkit.specs import REQUIRED, Spec, options_of, spell
+from nnkit.options import REQUIRED
+from nnkit.registry.entries import Entry
+from nnkit.registry.hookspecs import HOOKS
+from nnkit.registry.registry import Registry
+from nnkit.settings.files import read_preset
+from nnkit.specs import Spec, parse_specs, spell
+from nnkit.views import plots
 
 
 def plugins(
@@ -23,10 +28,11 @@ def plugins(
     json: Json = False,
     plot: Plot = None,
     force: Force = False,
-    plugin: Plugins = None,
+    *,
+    registry: Registry,
 ) -> None:
-    registry, screen = registry_for(plugin), Screen()
-    entries = [entry for kind in KINDS for entry in registry.of_kind(kind)]
+    screen, formulas = Screen(), list[tuple[str, str]]()
+    entries = [entry for kind in HOOKS for entry in registry.of_kind(kind)]
     shown: list[views.View] = []
     if name is not None:
         wanted = Spec.parse(name).name
@@ -36,11 +42,15 @@ def plugins(
             )
         entries = found
         if any(entry.kind == "activation" for entry in entries):
-            shown.append(views.activation_curves(registry.make("activation", name)))
+            (spec,) = parse_specs(name)
+            if spec.options or REQUIRED not in (o.default for o in entries[0].options.values()):
+                shown.append(views.activation_curves(made := registry.make("activation", spec)))
+                formulas = views.activation_formulas(made)
     if json:
         print_json(
             [
                 {"kind": e.kind, "name": e.name, "options": _defaults(e), "provider": e.package}
+                | {key.lower(): text for key, text in formulas}
                 for e in entries
             ]
         )
@@ -57,18 +67,25 @@ def plugins(
                     (entry.kind.title(), entry.name),
                     ("Provider", entry.package),
                     ("Options", _options(entry) or "none"),
+                    *(formulas if entry.kind == "activation" else []),
                 ]
             )
-            screen.line(f"\n{inspect.cleandoc(entry.plugin.__doc__ or '')}")
+            screen.line(f"\n{_about(entry)}")
         art.show_views(screen, shown)
     if plot:
         plots.save_plot(shown, plot, force)
 
 
+def _about(entry: Entry) -> str:
+    if entry.kind == "preset":
+        return str(entry.plugin.read_text("utf-8-sig")).partition("\n")[0].lstrip("#; ")
+    return re.sub(r"(?<=\S)\n(?=\S)", " ", inspect.cleandoc(entry.plugin.__doc__ or ""))
+
+
 def _defaults(entry: Entry) -> dict[str, Any]:
     return {
-        key: None if o.default is REQUIRED else o.default
-        for key, o in options_of(entry.plugin).items()
+        key: o.default if isinstance(o.default, int | float | str) else None
+        for key, o in entry.options.items()
     }
 
 
@@ -83,16 +100,18 @@ def presets(
         str | None, typer.Argument(metavar="[NAME]", help="Print this one as an INI file.")
     ] = None,
     json: Json = False,
-    plugin: Plugins = None,
+    *,
+    registry: Registry,
 ) -> None:
-    registry_for(plugin)
-    texts = {key: path.read_text("utf-8") for key, path in config.presets().items()}
+    entries = registry.of_kind("preset")
     if json:
-        print_json(config.read_preset(name).values if name else list(texts))
+        print_json(read_preset(name, registry).values if name else [e.name for e in entries])
     elif name:
-        print(texts[config.preset_path(name).stem], end="")
+        Screen().verbatim(
+            registry.find("preset", Spec(name.lower())).plugin.read_text("utf-8-sig").rstrip()
+        )
     else:
-        Screen().facts((key, text.splitlines()[0].lstrip("# ")) for key, text in texts.items())
+        Screen().facts((entry.name, _about(entry)) for entry in entries)
 
 
 def check(
@@ -103,11 +122,12 @@ def check(
         str | None, typer.Option(metavar="FILE", help="Data to try a dataset reader on.")
     ] = None,
     json: Json = False,
-    plugin: Plugins = None,
+    *,
+    registry: Registry,
 ) -> None:
     from nnkit import testing
 
-    results, screen = testing.check(what, plugin, sample), Screen()
+    results, screen = testing.check(what, registry, sample), Screen()
     styles = {"ok": "green", "skipped": "yellow", "failed": "red"}
     for (kind, spec), own in itertools.groupby(results, lambda result: result[:2]):
         screen.line(f"{kind} {spec}", "bold")
@@ -128,12 +148,13 @@ def check(
 def new_plugin(
     name: Annotated[str, typer.Argument(metavar="NAME")],
     kind: Annotated[
-        str, typer.Option("--kind", metavar="KIND", help="activation, layer or dataset.")
+        str, typer.Option("--kind", metavar="KIND", help=f"One of: {', '.join(scaffold.USAGE)}.")
     ] = "activation",
     json: Json = False,
-    plugin: Plugins = None,
+    *,
+    registry: Registry,
 ) -> None:
-    folder = scaffold.new_plugin(name, kind.lower(), registry=registry_for(plugin))
+    folder = scaffold.new_plugin(name, kind.lower(), registry=registry)
     Screen().verbatim(
         f"Wrote {folder}. "
         f"Next:\n  pip install -e ./{folder} pytest\n  pytest {folder}\n  nnkit plugins"

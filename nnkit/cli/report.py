@@ -3,12 +3,12 @@
 import numpy as np
 
 from nnkit.cli.console import Screen
-from nnkit.data import Schema
+from nnkit.data.dataset import Schema
 from nnkit.errors import counted
-from nnkit.model import Model
-from nnkit.scores import Score
+from nnkit.model.model import Model
+from nnkit.model.scores import Score
 
-MOST_CLASS_ROWS = 30
+MAX_CLASS_ROWS = 30
 
 
 def describe_data(schema: Schema) -> str:
@@ -31,6 +31,7 @@ def describe_training(model: Model) -> list[tuple[str, str]]:
         f"{model.loss}",
         f"class weights {settings.class_weights}" if settings.class_weights else "",
         "" if settings.shuffle else "in file order",
+        settings.callbacks or "",
         f"seed {settings.seed}",
     ]
     return [("Inputs", "; ".join(inputs)), ("Training", ", ".join(filter(None, training)))]
@@ -39,13 +40,15 @@ def describe_training(model: Model) -> list[tuple[str, str]]:
 def show_score(screen: Screen, score: Score) -> None:
     """The result, then each class's with its commonest confusions."""
     screen.line(f"{'Score' if score.on_training_rows else 'Test'}: {score}", "bold green")
+    if score.metrics:
+        screen.line(", ".join(f"{name} {value:.4g}" for name, value in score.metrics.items()))
     if not score.classes:
         return
     confusion, names = score.confusion, score.classes
     totals, right = confusion.sum(axis=1), confusion.diagonal()
     shown = np.flatnonzero(totals)
-    if hidden := max(0, len(shown) - MOST_CLASS_ROWS):
-        shown = shown[np.argsort(right[shown] / totals[shown], kind="stable")[:MOST_CLASS_ROWS]]
+    if hidden := max(0, len(shown) - MAX_CLASS_ROWS):
+        shown = shown[np.argsort(right[shown] / totals[shown], kind="stable")[:MAX_CLASS_ROWS]]
     rows = []
     for i in shown:
         others = [j for j in np.argsort(-confusion[i], kind="stable") if j != i and confusion[i, j]]

@@ -9,34 +9,37 @@ from typing import Any
 
 import typer
 
-from nnkit import storage
-from nnkit.checkpoints import Interrupted
 from nnkit.cli.console import Bar, Screen, outliving_its_reader, print_json
 from nnkit.cli.options import DatasetArgument, Json, single, with_settings
 from nnkit.cli.report import describe_data, describe_training, show_score
-from nnkit.run import Run
-from nnkit.settings import Settings, flag
+from nnkit.model import files
+from nnkit.model.model import Model
+from nnkit.registry.registry import Registry
+from nnkit.settings.fields import flag
+from nnkit.settings.scopes import in_scopes
+from nnkit.training.checkpoints import Interrupted
+from nnkit.training.run import Run, prepare
 
-MOST_EPOCH_LINES = 30
-MOST_GENERATION_LINES = 10
+MAX_EPOCH_LINES = 30
+MAX_GENERATION_LINES = 10
 
 
-@with_settings()
+@with_settings(lambda *_: True)
 @outliving_its_reader()
-def run(dataset: DatasetArgument, json: Json = False, **flags: Any) -> None:
-    options, screen = single(flags), Screen()
+def run(dataset: DatasetArgument, json: Json = False, *, registry: Registry, **flags: Any) -> None:
+    options, screen = single(flags) | {"plugin": registry}, Screen()
     try:
         with Narrator(screen) as narrator:
-            job = Run(dataset, options, narrator)
-            model = job.finish()
+            job = Run(prepare(dataset, options, narrator), narrator)
+            model = job.fit()
     except Interrupted as stopped:
-        path = stopped.path or storage.rescue(stopped.model, "nnkit.checkpoint")
-        command = _resuming_command(dataset, stopped.model.settings, path)
+        path = stopped.path or files.rescue(stopped.model, "nnkit.checkpoint")
+        command = _resuming_command(dataset, stopped.model, path)
         Screen(errors=True).verbatim(
-            f"Interrupted. The work so far is in {path}. To go on:\n{command}"
+            f"Interrupted. The work so far is in {path}. To resume:\n{command}"
         )
         raise typer.Exit(130) from None
-    score, seconds = model.score, job.training.tally.seconds
+    score, seconds = model.score, job.trainer.state.seconds
     screen.line()
     if score:
         screen.notes(note for note in score.notes if note not in job.data.notes)
@@ -50,8 +53,8 @@ def run(dataset: DatasetArgument, json: Json = False, **flags: Any) -> None:
     screen.notes(model.findings)
     if json:
         print_json(
-            (score.figures() if score else {"total": 0})
-            | {"settings": model.settings.record(), "engine": repr(job.training.engine)}
+            (score.figures() if score else {"total": 0, "metrics": {}})
+            | {"settings": model.recipe(), "engine": repr(job.trainer.engine)}
             | {
                 "epochs": model.history,
                 "generations": model.generations,
@@ -60,13 +63,16 @@ def run(dataset: DatasetArgument, json: Json = False, **flags: Any) -> None:
         )
 
 
-def _resuming_command(dataset: str, settings: Settings, checkpoint: Path) -> str:
+def _resuming_command(dataset: str, model: Model, checkpoint: Path) -> str:
     """The checkpoint holds the recipe, so only the files are repeated."""
     words = ["nnkit", "run", dataset, "--from", str(checkpoint)]
-    for name in ("save", "test", "validation", "mirror"):
+    settings, recipe = model.settings, model.recipe()
+    local = in_scopes(settings.options, model.registry, "local")
+    changed = ["callbacks"] if settings.callbacks != recipe["callbacks"] else []
+    for name in ("save", "test", "validation", *local, *changed):
         if isinstance(value := getattr(settings, name), str):
             words += [flag(name), value]
-    words += [word for path in settings.plugin or () for word in ("--plugin", path)]
+    words += [word for path in model.registry.files for word in ("--plugin", path)]
     words += ["--force"] if settings.force else []
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
@@ -81,7 +87,11 @@ class Narrator(Bar):
     def started(self, run: Run) -> None:
         self.clear()
         self.run, self.settings = run, run.model.settings
-        counts = {"training": run.index, "validation": run.validation, "test": run.test}
+        counts = {
+            "training": run.rows.index,
+            "validation": run.rows.validation,
+            "test": run.rows.test,
+        }
         rows = ", ".join(
             f"{len(part):,} {name}" for name, part in counts.items() if part is not None
         )
@@ -91,7 +101,7 @@ class Narrator(Bar):
                 *(("", note) for note in run.data.notes),
                 ("Network", run.model.network),
                 *describe_training(run.model),
-                ("Engine", run.training.engine),
+                ("Engine", run.trainer.engine),
             ]
         )
 
@@ -103,17 +113,22 @@ class Narrator(Bar):
             cells["validation accuracy"] = f"{entry['validation_accuracy']:.2%}"
         if "validation_r2" in entry:
             cells["validation R²"] = f"{entry['validation_r2']:.4f}"
+        for name in self.run.metrics:
+            if f"validation_{name}" in entry and name not in ("accuracy", "r2"):
+                cells[name] = f"{entry[f'validation_{name}']:.4g}"
+        if self.run.metrics:  # to make room for them
+            cells = {name.replace("validation", "val."): cell for name, cell in cells.items()}
         cells["seconds"] = f"{entry['seconds']:.2f}"
-        self._row(cells, self.run.training.tally.epochs, self.settings.epochs, MOST_EPOCH_LINES)
+        self._row(cells, self.run.trainer.state.epoch, self.settings.epochs, MAX_EPOCH_LINES)
 
     def generation(self, entry: dict[str, Any]) -> None:
-        count = self.run.training.tally.generations
+        count = self.run.trainer.state.generation
         cells = {
             "generation": count,
             "best loss": f"{entry['best']:.4f}",
             "mean loss": f"{entry['mean']:.4f}",
         }
-        self._row(cells, count, self.settings.evolve, MOST_GENERATION_LINES)
+        self._row(cells, count, self.settings.evolve, MAX_GENERATION_LINES)
 
     def _row(self, cells: dict[str, Any], count: int, total: int, most: int) -> None:
         if count not in (1, total) and count % math.ceil(total / most):

@@ -6,19 +6,22 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from nnkit import plots, storage, views
+from nnkit import views
 from nnkit.cli import art
 from nnkit.cli.console import Bar, Screen, print_json
-from nnkit.cli.options import Force, Json, Plot, Plugins, registry_for, single, with_settings
+from nnkit.cli.options import Force, Json, Plot, single, with_settings
 from nnkit.cli.report import describe_data, describe_training
-from nnkit.data import Data
+from nnkit.data.dataset import Data
 from nnkit.errors import NnkitError, listing
-from nnkit.model import Model, load
-from nnkit.settings import checked
+from nnkit.model import files
+from nnkit.model.model import Model, load
+from nnkit.registry.registry import Registry
+from nnkit.settings.fields import checked
 from nnkit.sources import load_data
+from nnkit.views import plots
 
 
-@with_settings("reading", "columns")
+@with_settings(lambda name, about, kinds: "dataset" in kinds)
 def show(
     what: Annotated[str, typer.Argument(metavar="DATASET|MODEL")],
     sample: Annotated[
@@ -32,18 +35,19 @@ def show(
     json: Json = False,
     plot: Plot = None,
     force: Force = False,
-    plugin: Plugins = None,
+    *,
+    registry: Registry,
     **flags: Any,
 ) -> None:
     if plot:
         plots.check_destination(plot, force)
-    registry, screen = registry_for(plugin), Screen()
+    screen = Screen()
     if sample is not None:
         model = load(what, registry)
         summary, shown = _journey(
             screen, model, model.read(sample, **single(flags)), (index or [0])[0]
         )
-    elif storage.looks_like_model(Path(what), registry):
+    elif files.looks_like_model(Path(what), registry):
         if index:
             raise NnkitError(
                 f"--index needs rows to take one from: nnkit show {what} DATASET --index {index[0]}"
@@ -51,7 +55,7 @@ def show(
         summary, shown = _model(screen, load(what, registry))
     else:
         with Bar() as bar:
-            data = load_data(what, registry, checked(single(flags)), watcher=bar)
+            data = load_data(what, registry, checked(single(flags), registry), watcher=bar)
         summary, shown = _dataset(screen, data, index)
     if json:
         print_json(summary)
@@ -114,7 +118,7 @@ def _dataset(screen: Screen, data: Data, index: list[int] | None) -> tuple[Any, 
 
 def _model(screen: Screen, model: Model) -> tuple[Any, list[views.View]]:
     network, schema = model.network, model.schema
-    facts = [("Model", describe_data(schema) + (", handwriting" if schema.handwriting else ""))]
+    facts = [("Model", describe_data(schema))]
     facts += [("Classes", listing(schema.classes, 30))] if schema.classes else []
     facts += (
         [("Columns", listing(schema.columns))] if schema.columns and not schema.image_shape else []
@@ -145,7 +149,7 @@ def _model(screen: Screen, model: Model) -> tuple[Any, list[views.View]]:
     summary = {
         "layers": layers,
         "classes": schema.classes,
-        "settings": model.settings.record(),
+        "settings": model.recipe(),
         "epochs": model.history,
     }
     return summary, [*views.learning_curves(model), *views.first_weights(model, 24)]
@@ -155,7 +159,7 @@ def _journey(screen: Screen, model: Model, data: Data, row: int) -> tuple[Any, l
     data = data.test or data
     raw = data.x.take(views.require_rows(data, [row]), axis=0)
     screen.notes(data.notes + model.check(raw))
-    signals, names = model.network.forward(model.prepare(raw)), ["input", *model.network.names]
+    activations, names = model.network.forward(model.prepare(raw)), ["input", *model.network.names]
     rows = [
         [
             name,
@@ -165,22 +169,23 @@ def _journey(screen: Screen, model: Model, data: Data, row: int) -> tuple[Any, l
             f"{(y == 0).mean():.0%}",
             " ".join(f"{v:.3g}" for v in y.ravel()[:4]) + " ..." * (y.size > 4),
         ]
-        for name, y in zip(names, signals, strict=True)
+        for name, y in zip(names, activations, strict=True)
     ]
     screen.table(["layer", "size", "lowest", "highest", "zeros", "values"], rows, "lrrrrl")
     truth = views.label_of(data, row)
-    answer = data.skipped.get(row) or model.answers_of(signals[-1])[0]
+    answer = data.skipped.get(row) or model.head.answers(activations[-1])[0]
     screen.line(f"\nAnswer: {answer}{f' (the truth is {truth})' if truth else ''}", "bold")
     if model.classes:
-        shares = model.probabilities_of(signals[-1])[0]
+        probabilities = model.head.probabilities(activations[-1])[0]
         screen.facts(
-            (str(model.classes[i]), f"{shares[i]:6.1%} {art.bar(screen, shares[i])}")
-            for i in np.argsort(-shares)[:3]
+            (str(model.classes[i]), f"{probabilities[i]:6.1%} {art.bar(screen, probabilities[i])}")
+            for i in np.argsort(-probabilities)[:3]
         )
     summary = [
-        {"layer": name, "outputs": y[0].tolist()} for name, y in zip(names, signals, strict=True)
+        {"layer": name, "outputs": y[0].tolist()}
+        for name, y in zip(names, activations, strict=True)
     ]
-    return summary, [views.journey(model, signals)]
+    return summary, [views.journey(model, activations)]
 
 
 def _spelt(shape: Any) -> str:

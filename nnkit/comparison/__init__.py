@@ -11,19 +11,22 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from pathlib import Path
 from typing import Any
 
-from nnkit import storage
 from nnkit.comparison.executors import Pool, default_workers, open_pool
 from nnkit.comparison.ledger import Ledger
 from nnkit.comparison.ranking import Comparison, Trial
-from nnkit.comparison.work import DATA_GROUPS, prepare, train_once
+from nnkit.comparison.work import is_about_data, share, train_once
 from nnkit.errors import NnkitError, counted
+from nnkit.model import files
+from nnkit.model.scores import make_metrics
 from nnkit.predictions import save_csv
-from nnkit.settings import FIELDS, checked, flag
+from nnkit.registry.registry import Registry
+from nnkit.settings.fields import checked, flag, known_settings
+from nnkit.settings.files import plugins_named_by
 from nnkit.watcher import Watcher
 
 __all__ = ["Comparison", "Trial", "compare"]
 
-MOST_RUNS = 10_000
+MAX_RUNS = 10_000
 Task = tuple[Trial, int]  # with its seed
 
 
@@ -43,19 +46,26 @@ def compare(
     kept beside it, and a repeat skips them.
     """
     watcher = watcher or Watcher()
-    fixed, grid = _fixed_and_grid(options)
+    configs = options.get("config") or []
+    in_files = (
+        plugin
+        for config in (configs if isinstance(configs, list) else [configs])
+        for plugin in plugins_named_by({"config": config})
+    )
+    registry = Registry([*plugins_named_by({"plugin": options.pop("plugin", None)}), *in_files])
+    fixed, grid = _fixed_and_grid(options, registry)
     combinations = [
         dict(zip(grid, values, strict=True))
-        for values in itertools.islice(itertools.product(*grid.values()), MOST_RUNS + 1)
+        for values in itertools.islice(itertools.product(*grid.values()), MAX_RUNS + 1)
     ]
-    if not 1 <= seeds * len(combinations) <= MOST_RUNS or (workers is not None and workers < 1):
+    if not 1 <= seeds * len(combinations) <= MAX_RUNS or (workers is not None and workers < 1):
         raise NnkitError(
-            f"A comparison takes from 1 to {MOST_RUNS:,} runs, and at least one seed and worker."
+            f"A comparison takes from 1 to {MAX_RUNS:,} runs, and at least one seed and worker."
         )
     table = Path(output) if output else None
     if table:
-        storage.require_new(table, bool(fixed.get("force")) or _is_earlier_table(table))
-    prepared = prepare(dataset, fixed, combinations, watcher)
+        files.require_new(table, bool(fixed.get("force")) or _is_earlier_table(table))
+    prepared = share(dataset, fixed, combinations, registry, watcher)
     shared, trials = prepared.shared, [Trial(settings) for settings in combinations]
     with tempfile.TemporaryDirectory(prefix="nnkit-", ignore_cleanup_errors=True) as scratch:
         ledger = Ledger(table.with_suffix(".runs") if table else Path(scratch), prepared)
@@ -74,12 +84,16 @@ def compare(
         for run in [] if cluster else lost:
             with open_pool(shared, Path(scratch), 1, None) as pool:
                 _run_all([run], pool, ledger, watcher)
-        measure = "accuracy" if shared.training.classes else "r2"
-        comparison = Comparison(trials, measure, len(shared.validation.x))
+        metrics = make_metrics(prepared.metric, shared.training.schema(), registry)
+        measure = next(iter(metrics), "accuracy" if shared.training.classes else "r2")
+        higher = metrics[measure].higher_is_better if metrics else True
+        comparison = Comparison(trials, measure, len(shared.validation.x), higher)
         if (winner := comparison.winner) and (test := prepared.test):
             models = (ledger.model(winner.settings, seed) for seed in winner.runs)
             scores = [model.score_rows(test.data, test.chosen) for model in models]
-            winner.test = statistics.fmean(getattr(score, measure) for score in scores)
+            for score in scores:
+                score.measure(metrics)
+            winner.test = statistics.fmean(score.ranking_figure for score in scores)
     if table:
         save_csv(comparison.table(), table)
     return comparison
@@ -119,23 +133,27 @@ def _is_earlier_table(path: Path) -> bool:
         return file.readline(4096).rstrip().endswith(b",within_noise,test,error")
 
 
-def _fixed_and_grid(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+def _fixed_and_grid(
+    options: Mapping[str, Any], registry: Registry
+) -> tuple[dict[str, Any], dict[str, list[Any]]]:
     fixed: dict[str, Any] = {}
     grid: dict[str, list[Any]] = {}
     for key, given in options.items():
-        for name in checked({key: given[0] if isinstance(given, list) and given else given}):
-            about = FIELDS[name].metadata
-            values = given if isinstance(given, list) and not about.get("many") else [given]
-            values = [checked({key: value})[name] for value in values]
+        first = given[0] if isinstance(given, list) and given else given
+        for name in checked({key: first}, registry):
+            is_axis = isinstance(given, list) and not known_settings(registry)[name][1].many
+            values = [
+                checked({key: value}, registry)[name] for value in (given if is_axis else [given])
+            ]
             if len(values) == 1:
                 fixed[name] = values[0]
-            elif about["group"] in DATA_GROUPS or name in ("seed", "save", "from_"):
-                mend = (
+            elif is_about_data(name, registry) or name in ("seed", "save", "from_"):
+                fix = (
                     "Use --seeds N"
                     if name == "seed"
                     else "All runs share one split of the data, so give it once"
                 )
-                raise NnkitError(f"{flag(name)} cannot be compared. {mend}.")
+                raise NnkitError(f"{flag(name)} cannot be compared. {fix}.")
             else:
                 grid[name] = list(dict.fromkeys(values))
     return fixed, grid

@@ -5,18 +5,18 @@ import json
 from pathlib import Path
 from typing import Any
 
-from nnkit import storage
-from nnkit.comparison.work import Prepared
-from nnkit.hashing import fingerprint, row_keys
-from nnkit.loading import installed_source
-from nnkit.model import Model, load
-from nnkit.parts import Record
+from nnkit.comparison.work import Common
+from nnkit.data.hashing import fingerprint, row_keys
+from nnkit.model import files
+from nnkit.model.model import Model, load
+from nnkit.registry.contracts import Record
+from nnkit.registry.discovery import installed_source
 
 
 class Ledger:
     """A folder with each run's figures and its model, which is tested only if the run wins."""
 
-    def __init__(self, folder: Path, prepared: Prepared) -> None:
+    def __init__(self, folder: Path, prepared: Common) -> None:
         self.folder, self.registry, shared = folder, prepared.registry, prepared.shared
         folder.mkdir(exist_ok=True)
         self.options, self.common = shared.options, hashlib.sha256()
@@ -25,7 +25,12 @@ class Ledger:
             for d in (shared.training, shared.validation)
         ]
         self.common.update(repr(data).encode())
-        for content in (*shared.files.values(), *installed_source()):
+        for content in (
+            *shared.files.values(),
+            shared.objects,
+            *prepared.presets,
+            *installed_source(),
+        ):
             self.common.update(hashlib.sha256(content).digest())
 
     def _path(self, settings: dict[str, Any], seed: int) -> Path:
@@ -42,9 +47,9 @@ class Ledger:
         self, settings: dict[str, Any], seed: int, result: dict[str, Any], record: Record
     ) -> None:
         path = self._path(settings, seed)
-        with storage.replacing(path.with_suffix(".npz")) as draft:
-            storage.format_of(draft, self.registry).write(record, draft)
-        with storage.replacing(path) as draft:
+        with files.replacing(path.with_suffix(".npz")) as draft:
+            files.format_of(draft, self.registry).write(record, draft)
+        with files.replacing(path) as draft:
             draft.write_text(json.dumps(result), "ascii")
 
     def model(self, settings: dict[str, Any], seed: int) -> Model:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from nnkit.settings import flag
+from nnkit.settings.fields import flag
 from nnkit.specs import spell
 
 
@@ -67,18 +67,22 @@ class Trial:
 
 @dataclass(repr=False)
 class Comparison:
-    """The trials from best to worst, by accuracy or by R² on the validation rows."""
+    """The trials from best to worst, by a metric on the validation rows."""
 
     trials: list[Trial]
     measure: str
     validation_rows: int
+    higher_is_better: bool = True
 
     def __post_init__(self) -> None:
         good = [trial for trial in self.trials if not trial.error]
-        good.sort(key=lambda trial: (-trial.mean(), trial.mean("loss")))
+        sign = -1 if self.higher_is_better else 1
+        good.sort(key=lambda trial: (sign * trial.mean(), trial.mean("loss")))
         self.trials = good + [trial for trial in self.trials if trial.error]
         for trial in good[1:]:
-            trial.within_noise = good[0].mean() - trial.mean() <= 2 * self._noise(good[0], trial)
+            trial.within_noise = abs(good[0].mean() - trial.mean()) <= 2 * self._noise(
+                good[0], trial
+            )
 
     @property
     def winner(self) -> Trial | None:
@@ -88,7 +92,9 @@ class Comparison:
         """The standard error of a difference: from the seeds, and from the rows being few."""
         seeds = sum((trial.spread or 0) ** 2 / len(trial.runs) for trial in (best, other))
         miss = min(max(1 - best.mean(), 1 / self.validation_rows), 1)
-        rows = miss * (1 - miss) if self.measure == "accuracy" else 2 * miss**2
+        # Any other metric is taken for a mean over the rows that varies as much as its own size.
+        other_size = miss if self.higher_is_better else best.mean()
+        rows = {"accuracy": miss * (1 - miss), "r2": 2 * miss**2}.get(self.measure, other_size**2)
         return math.sqrt(seeds + rows / self.validation_rows)
 
     def table(self) -> list[list[Any]]:

@@ -2,29 +2,39 @@
 
 from __future__ import annotations
 
+import pickle
+import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
-from nnkit.config import resolve, user_sources
-from nnkit.data import Data
-from nnkit.division import Rows
+from nnkit.data.dataset import Data
+from nnkit.data.hashing import input_keys
+from nnkit.data.seen import unseen_rows
 from nnkit.errors import NnkitError
-from nnkit.hashing import input_keys
-from nnkit.loading import blame
-from nnkit.parts import Record
-from nnkit.registry import Registry
-from nnkit.run import Run
-from nnkit.seen import unseen_rows
-from nnkit.settings import FIELDS, in_groups
+from nnkit.registry.contracts import Record
+from nnkit.registry.discovery import blame
+from nnkit.registry.entries import PYTHON
+from nnkit.registry.hookspecs import kind_of
+from nnkit.registry.registry import Registry
+from nnkit.settings.fields import FLAGS
+from nnkit.settings.files import resolve, user_sources
+from nnkit.training.holdout import Rows
+from nnkit.training.run import Run, prepare
 from nnkit.watcher import Watcher
 
-VALIDATION_SHARE = 0.15
-DATA_GROUPS = ("data", "reading", "columns")
+VALIDATION_FRACTION = 0.15
+
+
+def is_about_data(name: str, registry: Registry) -> bool:
+    if name in FLAGS:
+        return name in ("validation", "test", "holdout", "split_seed")
+    return all(entry.kind == "dataset" for entry in registry.settings()[name].takers)
 
 
 @dataclass
@@ -36,63 +46,82 @@ class Shared:
     options: dict[str, Any]
     files: dict[str, bytes]  # plugin and config files, by the path that they were given as
     plugins: list[str]
+    objects: bytes  # the parts and classes that were given from Python, pickled
     seed: int
 
 
 @dataclass
-class Prepared:
+class Common:
+    """What stays in the calling process."""
+
     shared: Shared
     test: Rows | None
     registry: Registry
+    metric: str | None
+    presets: list[bytes]
 
 
-def prepare(
-    dataset: Any, fixed: dict[str, Any], combinations: list[dict[str, Any]], watcher: Watcher
-) -> Prepared:
+def share(
+    dataset: Any,
+    fixed: dict[str, Any],
+    combinations: list[dict[str, Any]],
+    registry: Registry,
+    watcher: Watcher,
+) -> Common:
     """Load and split the data once, as a run with these settings would."""
-    given = resolve(user_sources(fixed))
+    given = resolve(user_sources(fixed, registry))
     if given.validation == 0 and "validation" in fixed:
         raise NnkitError("compare ranks on validation rows, so --validation cannot be 0.")
-    about_data = {key: getattr(given, key) for key in in_groups(*DATA_GROUPS)}
-    about_data |= {"seed": given.seed, "plugin": given.plugin, "epochs": 0, "hidden": "none"}
-    run = Run(dataset, about_data | {"validation": given.validation or None}, watcher)
-    if not run.validation:  # a truth table has no row to spare, and is its own measure
-        validation = VALIDATION_SHARE if len(run.index) >= 20 else run.data
-        run = Run(run.data, about_data | {"validation": validation})
-    assert run.validation
-    for note in run.data.notes:
-        watcher.note(note)
-    configs = {settings["config"] for settings in (fixed, *combinations) if "config" in settings}
-    in_files = [resolve(user_sources({"config": config})) for config in sorted(configs)]
+    configs = sorted({one["config"] for one in (fixed, *combinations) if "config" in one})
+    in_files = [resolve(user_sources({"config": config}, registry)) for config in configs]
     if any(one.save or one.from_ is not None for one in (given, *in_files)):
         raise NnkitError(
             "compare takes no --save or --from. Give them to nnkit run, with the winner's settings."
         )
-    plugins = [*run.registry.given, *(path for one in in_files for path in one.plugin or ())]
-    if not all(isinstance(plugin, str | Path) for plugin in plugins):
+    objects = [one for one in registry.given if kind_of(one)]
+    if len(objects) + len(registry.files) < len(registry.given):
         raise NnkitError(
-            "compare runs in other processes, so give plugins as files or install them."
+            "compare runs in other processes, so give plugins as files or classes, or install them."
         )
-    paths = [*map(str, plugins), *sorted(configs)]
-    options = {
-        k: v
-        for k, v in fixed.items()
-        if FIELDS[k].metadata["group"] not in DATA_GROUPS and k not in ("plugin", "force")
-    }
+    about_data = {k: v for k, v in given.values().items() if is_about_data(k, registry)}
+    about_data |= {"seed": given.seed, "plugin": registry, "validation": given.validation or None}
+    rows = prepare(dataset, about_data, watcher).rows
+    if not rows.validation:  # a truth table has no row to spare, and is its own measure
+        validation = VALIDATION_FRACTION if len(rows.index) >= 20 else rows.data
+        rows = prepare(rows.data, about_data | {"validation": validation}).rows
+    assert rows.validation
+    notes, test = list(rows.data.notes), rows.test
+    if test and test.chosen is None:
+        unseen, doubts = unseen_rows(rows.seen, test.data)
+        test = Rows(test.data, unseen if len(unseen) else None)
+        notes += [f"Test rows: {doubt}" for doubt in doubts]
+    for note in notes:
+        watcher.note(note)
     shared = Shared(
-        _copied(Rows(run.data, run.index)),
-        _copied(run.validation),
-        options,
-        {path: Path(path).read_bytes() for path in paths},
-        list(dict.fromkeys(map(str, plugins))),
+        _copied(Rows(rows.data, rows.index)),
+        _copied(rows.validation),
+        {k: v for k, v in fixed.items() if k != "force" and not is_about_data(k, registry)},
+        {path: Path(path).read_bytes() for path in (*registry.files, *configs)},
+        registry.files,
+        _pickled(objects, registry),
         given.seed,
     )
-    if (test := run.test) and test.chosen is None:
-        unseen, notes = unseen_rows(run.model.seen, test.data)
-        test = Rows(test.data, unseen if len(unseen) else None)
-        for note in notes:
-            watcher.note(f"Test rows: {note}")
-    return Prepared(shared, test, Registry(shared.plugins))
+    presets = [entry.plugin.read_bytes() for entry in registry.of_kind("preset")]
+    return Common(shared, test, registry, given.metric, presets)
+
+
+def _pickled(objects: list[Any], registry: Registry) -> bytes:
+    """With their classes' code, since a worker cannot import a notebook's cell."""
+    names = {entry.plugin.__module__ for entry in registry.entries if entry.package == PYTHON}
+    names -= {"__main__", *cloudpickle.list_registry_pickle_by_value()}
+    modules = [sys.modules[name] for name in names if name in sys.modules]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(objects))
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
 
 
 def _copied(rows: Rows) -> Data:
@@ -130,20 +159,18 @@ def train_once(
                 "validation": shared.validation,
                 "holdout": 0,
             }
-            run = Run(
-                shared.training,
-                options | {"plugin": Registry(local[path] for path in shared.plugins)},
-            )
-            model = run.finish()
+            plugins = [*(local[path] for path in shared.plugins), *pickle.loads(shared.objects)]
+            run = Run(prepare(shared.training, options | {"plugin": Registry(plugins)}))
+            model = run.fit()
+            assert run.rows.validation
+            score = run.score(run.rows.validation)
     except Exception as error:
         known = str(error) if isinstance(error, NnkitError) else blame(error)
         return {"error": known or f"{type(error).__name__}: {error}"}, None
-    assert run.validation
-    score = run.score(run.validation)
-    figure = "accuracy" if model.classes else "r2"
+    figure = next(iter(score.metrics), score.main_figure)
     return {
-        "score": getattr(score, figure),
+        "score": score.ranking_figure,
         "loss": score.loss,
-        "seconds": run.training.tally.seconds,
+        "seconds": run.trainer.state.seconds,
         "curve": [entry[f"validation_{figure}"] for entry in model.history],
     }, model.record()

@@ -12,9 +12,9 @@ import numpy as np
 from PIL import Image
 
 from nnkit.errors import NnkitError
-from nnkit.loading import blame
-from nnkit.model import Model
+from nnkit.model.model import Model
 from nnkit.predictions import predictions
+from nnkit.registry.discovery import blame
 
 SIDE = 280  # of the canvas, which is sent as one byte of ink for each pixel
 FILES = {
@@ -30,12 +30,12 @@ class DrawingServer(ThreadingHTTPServer):
 
     allow_reuse_address = False  # on Windows it would let another program share the port
 
-    def __init__(self, model: Model, port: int = 0, handwriting: bool | None = None) -> None:
+    def __init__(self, model: Model, port: int = 0, **reading: Any) -> None:
         if not (model.schema.image_shape and model.classes):
             raise NnkitError(
                 "draw needs a model that classifies pictures, such as one trained on mnist."
             )
-        self.model, self.handwriting, self.lock = model, handwriting, threading.Lock()
+        self.model, self.reading, self.lock = model, reading, threading.Lock()
         self.answer(bytes(SIDE * SIDE))  # whatever would fail does so now, in the terminal
         try:
             super().__init__(("127.0.0.1", port), _Handler)
@@ -51,7 +51,7 @@ class DrawingServer(ThreadingHTTPServer):
         if self.model.schema.details.get("paper", 0) > 127:  # as its training pictures were
             pixels = 255 - pixels
         with self.lock:  # a plugin's layers need not be safe in threads
-            result = predictions(self.model, Image.fromarray(pixels), handwriting=self.handwriting)
+            result = predictions(self.model, Image.fromarray(pixels), **self.reading)
         assert result.probabilities is not None
         return {
             "shape": result.data.image_shape,

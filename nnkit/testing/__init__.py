@@ -12,10 +12,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from nnkit.errors import NnkitError, suggest
-from nnkit.loading import blame
-from nnkit.registry import Entry, Registry, as_registry
-from nnkit.specs import REQUIRED, Spec, options_of
-from nnkit.testing import numeric, wholes
+from nnkit.options import REQUIRED
+from nnkit.registry.discovery import blame
+from nnkit.registry.entries import Entry
+from nnkit.registry.hookspecs import kind_of
+from nnkit.registry.registry import Registry, as_registry
+from nnkit.specs import Spec, parse_specs
+from nnkit.testing import numeric, training, wholes
 from nnkit.testing.base import Fault, Skip, Subject
 
 __all__ = ["Result", "assert_sound", "check"]
@@ -51,6 +54,12 @@ CHECKS: dict[str, list[Callable[[Subject], None]]] = {
     "transform": [wholes.transforms_rows],
     "engine": [wholes.agrees_with_the_loop],
     "search": [wholes.improves],
+    "schedule": [training.factors, wholes.save_and_restore],
+    "initializer": [training.starting_weights, wholes.save_and_restore],
+    "metric": [training.ranks_answers],
+    "callback": [training.survives_a_checkpoint],
+    "preset": [training.names_real_settings],
+    "command": [training.has_typed_arguments],
 }
 
 
@@ -67,19 +76,21 @@ class NothingChecked(unittest.SkipTest, AssertionError):
 
 
 def check(what: Any, plugin: object = None, sample: Any = None) -> list[Result]:
-    """Check a SPEC, or all that a file, module or package provides.
+    """Check a SPEC, a part or its class, or all that a file, module or package provides.
 
     `sample` is a file for a dataset reader to be tried on.
     """
     is_file = isinstance(what, os.PathLike) or (isinstance(what, str) and what.endswith(".py"))
-    if is_file or not isinstance(what, str):
-        registry = Registry(
-            [what, *(plugin if isinstance(plugin, list) else filter(None, [plugin]))]
-        )
+    registry = as_registry(plugin)
+    if kind := kind_of(what):
+        spec = registry.adopt(what)
+        entries = [registry.find(kind, spec)]
+    elif is_file or not isinstance(what, str):
+        registry = Registry([registry, what])
         spec = Spec(Path(what).name if is_file else what.__name__)
         entries = [entry for entry in registry.entries if entry.package == spec.name]
     else:
-        registry, spec = as_registry(plugin), Spec.parse(what)
+        spec, *_ = *parse_specs(what), Spec("none")
         entries = [e for e in registry.entries if spec.name in (e.name, e.package.lower())]
     if not entries:
         known = {name for entry in registry.entries for name in (entry.name, entry.package)}
@@ -104,11 +115,11 @@ def assert_sound(what: Any, plugin: object = None, sample: Any = None) -> None:
 
 
 def _check_entry(entry: Entry, given: Spec, registry: Registry, sample: Any) -> Iterator[Result]:
-    options = options_of(entry.plugin)
+    options = entry.options
     usual = dict(given.options) if given.name == entry.name else {}
     if "" in usual:
         usual[next(iter(options), "")] = usual.pop("")
-    stand_ins: dict[Any, Any] = {int: 3, float: 0.5, bool: True}
+    stand_ins: dict[Any, Any] = {int: 3, float: 0.5, bool: True, str: "z"}
     usual = {
         k: stand_ins[o.hint]
         for k, o in options.items()
@@ -117,7 +128,7 @@ def _check_entry(entry: Entry, given: Spec, registry: Registry, sample: Any) -> 
     subject = Subject(entry.kind, Spec(entry.name, usual, entry.package), registry, sample)
     for function in CHECKS[entry.kind]:
         yield _run(function, subject, (function.__doc__ or "").splitlines()[0].rstrip(".").lower())
-    # A slope that forgets an option is right at the default, so each number is also tried changed.
+    # A derivative that forgets an option is right at the default, so each number is also changed.
     if entry.kind in GRADIENT_CHECKS:
         for key, option in options.items():
             if key not in usual and type(option.default) is float:

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnkit.parts import Array
-from nnkit.registry import Registry
+from nnkit.nn.base import Array
+from nnkit.registry.entries import Entry
+from nnkit.registry.registry import Registry
 from nnkit.specs import Spec
 
 
@@ -26,6 +27,17 @@ class Subject(NamedTuple):
 
     def make(self) -> Any:
         return self.registry.make(self.kind, self.spec)
+
+    @property
+    def entry(self) -> Entry:
+        return self.registry.find(self.kind, self.spec)
+
+    @property
+    def setting(self) -> str:
+        """Its SPEC for a run, which takes the winner of a name."""
+        if self.registry.find(self.kind, Spec(self.spec.name)) != self.entry:
+            raise Skip("another plugin has the same name")
+        return str(self.spec)
 
 
 def require(condition: object, fault: str) -> None:

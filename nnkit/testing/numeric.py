@@ -8,9 +8,9 @@ from functools import partial
 
 import numpy as np
 
-from nnkit.gradients import differences, disagrees, has_slope, slope_fault
-from nnkit.network import Stack
-from nnkit.parts import Array, Layer, Loss, Optimizer
+from nnkit.nn.base import Array, Layer, Loss, Optimizer
+from nnkit.nn.gradcheck import differences, disagrees, has_slope, slope_fault
+from nnkit.nn.sequential import Sequential
 from nnkit.testing.base import Fault, Skip, Subject, call, normal, require
 
 EXTREMES = (0.0, 1e-30, 100.0, 1e4, 1e9)
@@ -30,12 +30,12 @@ def activation_types(subject: Subject) -> None:
 
 
 def slope(subject: Subject) -> None:
-    """Slope against finite differences."""
+    """Derivative against finite differences."""
     activation = subject.make()
     if not has_slope(activation):
-        raise Skip("it has no slope, so only --evolve can train it")
+        raise Skip("it has no derivative, so only --evolve can train it")
     if not activation.exact:
-        raise Skip("it declares its slope a stand-in")
+        raise Skip("it declares a surrogate gradient")
     if fault := slope_fault(activation):
         raise Fault(fault)
 
@@ -67,12 +67,12 @@ def _at_extremes(run: Callable[[float], list[Array]]) -> None:
         )
 
 
-def built(subject: Subject) -> list[Stack]:
+def built(subject: Subject) -> list[Sequential]:
     """The layer alone in a network, for each kind of input that it takes."""
     stacks, refusal = [], None
     for shape in IN_SHAPES:
         try:
-            stack = Stack(shape, [subject.make()], np.random.default_rng(0))
+            stack = Sequential(shape, [subject.make()], np.random.default_rng(0))
             stack.forward(normal(4, *shape))
         except Exception as error:  # a layer need not take both kinds
             refusal = refusal or error
@@ -85,7 +85,7 @@ def built(subject: Subject) -> list[Stack]:
     return stacks
 
 
-def _passes(stack: Stack, x: Array) -> tuple[Array, Array]:
+def _passes(stack: Sequential, x: Array) -> tuple[Array, Array]:
     layer, shape = stack.layers[0], (len(x), *stack.shapes[1])
     call("forward", layer.forward, x, False, shape=shape)
     y = call("forward", layer.forward, x, True, shape=shape)
@@ -190,10 +190,8 @@ def loss_types(subject: Subject) -> None:
         call("value", loss.value, outputs[:rows], targets[:rows], shape=(rows,))
         gradient = call("gradient", loss.gradient, outputs[:rows], targets[:rows], shape=(rows, 3))
         require(not np.shares_memory(gradient, outputs), "gradient must return a new array.")
-    shares = call("probabilities", loss.probabilities, outputs, shape=outputs.shape)
-    require(
-        np.allclose(shares.sum(axis=1), 1, atol=1e-4), "Each row's probabilities must add up to 1."
-    )
+    p = call("probabilities", loss.probabilities, outputs, shape=outputs.shape)
+    require(np.allclose(p.sum(axis=1), 1, atol=1e-4), "Each row's probabilities must add up to 1.")
 
 
 def loss_gradient(subject: Subject) -> None:
@@ -217,9 +215,15 @@ def loss_extremes(subject: Subject) -> None:
 def _steps(
     optimizer: Optimizer, weights: Array, gradient: Callable[[Array], Array], count: int
 ) -> Array:
+    """One that needs whole parameters gets a matrix and a vector."""
     weights, state = weights.copy(), np.zeros((optimizer.slots, len(weights)), np.float32)
     for step in range(1, count + 1):
-        optimizer.update(weights, gradient(weights), list(state), optimizer.default_rate, step)
+        arrays = [weights, gradient(weights), *state]
+        portions = [arrays]
+        if optimizer.needs == "parameters":
+            portions = [[a[:-4].reshape(-1, 4) for a in arrays], [a[-4:] for a in arrays]]
+        for params, grads, *own in portions:
+            optimizer.update(params, grads, own, optimizer.default_rate, step)
     return weights
 
 
@@ -239,6 +243,9 @@ def descends(subject: Subject) -> None:
 
 def elementwise(subject: Subject) -> None:
     """Gives the same steps on pieces of the weights."""
+    if (needs := subject.make().needs) != "slices":
+        require(needs in ("parameters", "everything"), f"needs cannot be {needs!r}.")
+        raise Skip(f"it needs {needs}, and gets no pieces")
     start = normal(20)
     # Gradients unlike the weights, or a ratio of their norms would be the same in every piece.
     pull = normal(20, seed=1) * np.geomspace(0.01, 100, 20, dtype=np.float32)
@@ -249,11 +256,12 @@ def elementwise(subject: Subject) -> None:
     require(
         np.allclose(whole - start, np.concatenate(halves) - start, rtol=1e-3, atol=1e-6),
         "update is called on pieces of the weights, "
-        "so it must be elementwise and keep its state in `slots`.",
+        "so it must be elementwise and keep its state in `slots`. "
+        'If it takes norms, set needs = "parameters" or "everything" in the class.',
     )
 
 
 def optimizer_extremes(subject: Subject) -> None:
     """Finite and quiet at extreme gradients."""
     optimizer = subject.make()
-    _at_extremes(lambda size: [_steps(optimizer, normal(4), lambda w: np.full_like(w, size), 3)])
+    _at_extremes(lambda size: [_steps(optimizer, normal(12), lambda w: np.full_like(w, size), 3)])

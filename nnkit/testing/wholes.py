@@ -10,16 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from nnkit.data import Data
+from nnkit.data.dataset import Data
+from nnkit.data.transform import Augmentation
 from nnkit.errors import NnkitError
-from nnkit.gradients import has_slope, slope_fault
-from nnkit.model import Model, load
-from nnkit.parts import Augmentation, Format
-from nnkit.record import checksum
-from nnkit.run import Run, train
+from nnkit.model.model import Model, load
+from nnkit.model.serialization import checksum
+from nnkit.nn.gradcheck import has_slope, slope_fault
+from nnkit.registry.contracts import Format
 from nnkit.sources import load_data
 from nnkit.testing.base import Fault, Skip, Subject, normal, require
 from nnkit.testing.numeric import built
+from nnkit.training.run import Run, prepare, train
 
 AWKWARD_CLASSES = ["1", 'naïve "50%" ; #[x]', "=a\nb"]
 ENGINE_JOBS: list[dict[str, Any]] = [
@@ -29,13 +30,13 @@ ENGINE_JOBS: list[dict[str, Any]] = [
 ]
 
 
-def _data(shape: tuple[int, ...] = (6,), rows: int = 45) -> Data:
+def some_data(shape: tuple[int, ...] = (6,), rows: int = 45) -> Data:
     x = normal(rows, *shape)
     y = x.reshape(rows, -1)[:, :3].argmax(axis=1)
     return Data(x, y, classes=[*AWKWARD_CLASSES], image_shape=shape if len(shape) > 1 else None)
 
 
-def _train(subject: Subject, data: Data, **options: Any) -> Model:
+def train_with(subject: Subject, data: Data, **options: Any) -> Model:
     usual: dict[str, Any] = {
         "epochs": 2,
         "batch_size": 8,
@@ -48,16 +49,15 @@ def _train(subject: Subject, data: Data, **options: Any) -> Model:
 
 def save_and_restore(subject: Subject) -> None:
     """Trains, saves and restores with its options."""
-    data, options = _data(), {subject.kind: str(subject.spec)}
-    if subject.kind == "layer":
-        data, options = _data(built(subject)[0].in_shape), {"layers": str(subject.spec)}
-    if len(subject.registry.named(subject.kind, subject.spec.name)) > 1:
-        raise Skip("another plugin has the same name")
-    # A wrong slope has its own check, and would stop the run here.
+    data = some_data(built(subject)[0].in_shape) if subject.kind == "layer" else some_data()
+    options = {
+        {"layer": "layers", "initializer": "init"}.get(subject.kind, subject.kind): subject.setting
+    }
+    # A wrong derivative has its own check, and would stop the run here.
     idle = subject.kind == "activation" and (
         not has_slope(made := subject.make()) or (made.exact and slope_fault(made))
     )
-    model = _train(subject, data, **options, epochs=0 if idle else 2)
+    model = train_with(subject, data, **options, epochs=0 if idle else 2)
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder, "model.json"))
         restored = load(path, subject.registry)
@@ -81,7 +81,7 @@ def loads(subject: Subject) -> None:
     if dataset.is_named():
         if dataset.downloads:
             raise Skip("it would download")
-        source: Any = str(subject.spec)
+        source: Any = subject.setting
     elif subject.sample is None:
         raise Skip("give --sample FILE to try this reader")
     else:
@@ -106,7 +106,7 @@ def loads(subject: Subject) -> None:
         first, x=first.x.take(some, axis=0), y=first.y[some], identity=identity, test=None
     )
     with tempfile.TemporaryDirectory() as folder:
-        _train(subject, part, epochs=1, save=Path(folder, "model.json"))
+        train_with(subject, part, epochs=1, save=Path(folder, "model.json"))
 
 
 def round_trip(subject: Subject) -> None:
@@ -115,15 +115,15 @@ def round_trip(subject: Subject) -> None:
         writer: Format = subject.make()
     except NnkitError as error:
         raise Skip(str(error)) from None
-    run = Run(_data(), {"epochs": 1, "plugin": subject.registry})
-    model = run.finish()
+    run = Run(prepare(some_data(), {"epochs": 1, "plugin": subject.registry}))
+    model = run.fit()
     model.network.params[:3] = -0.0, 1e-42, 3e38
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"model.{subject.spec.name}")
         writer.export(model, path)
         require(writer.wrote(path), "wrote() does not know the format's own file.")
         if type(writer).read is not Format.read:
-            for checkpoint in (None, run.training.snapshot()):
+            for checkpoint in (None, run.trainer.snapshot()):
                 model.checkpoint = checkpoint
                 writer.export(model, path)
                 require(
@@ -135,7 +135,7 @@ def round_trip(subject: Subject) -> None:
 def transforms_rows(subject: Subject) -> None:
     """Keeps its input, and restores."""
     pixels = np.random.default_rng(0).integers(256, size=(45, 6, 6), dtype=np.uint8)
-    data = replace(_data((6, 6)), x=pixels.copy())
+    data = replace(some_data((6, 6)), x=pixels.copy())
     transform = subject.make()
     try:
         transform.fit(rows := data.x.reshape(45, -1), data.schema())
@@ -147,7 +147,7 @@ def transforms_rows(subject: Subject) -> None:
             varied.shape == rows.shape, f"vary turns the shape {rows.shape} into {varied.shape}."
         )
     else:
-        model = _train(subject, data, prepare=str(subject.spec), epochs=0)
+        model = train_with(subject, data, prepare=subject.setting, epochs=0)
         with tempfile.TemporaryDirectory() as folder:
             model.save(path := Path(folder, "model.json"))
             same = np.array_equal(load(path, subject.registry).prepare(rows), model.prepare(rows))
@@ -161,11 +161,14 @@ def agrees_with_the_loop(subject: Subject) -> None:
     for options in ENGINE_JOBS:
         usual = {"epochs": 2, "holdout": 0, "hidden": 8, "plugin": subject.registry} | options
         # Enough rows for an engine that has a shortcut for many to take it.
-        runs = [Run(_data(rows=300), usual | {"engine": e}) for e in (str(subject.spec), "loop")]
-        if type(runs[0].training.engine) is not type(subject.make()):
-            declined.append(str(subject.make().declines(runs[0].training.job)))
+        runs = [
+            Run(prepare(some_data(rows=300), usual | {"engine": e}))
+            for e in (subject.setting, "loop")
+        ]
+        if type(runs[0].trainer.engine) is not type(subject.make()):
+            declined.append(str(subject.make().declines(runs[0].trainer.job)))
             continue
-        own, loop = (run.finish() for run in runs)
+        own, loop = (run.fit() for run in runs)
         gap = np.abs(own.network.params - loop.network.params).max()
         require(gap < 1e-3, f"With {options}, a weight ends {gap:.3g} away from the loop's.")
         losses = [[entry["loss"] for entry in model.history] for model in (own, loop)]
@@ -180,7 +183,7 @@ def agrees_with_the_loop(subject: Subject) -> None:
 def improves(subject: Subject) -> None:
     """Lowers the loss, and repeats with its seed."""
     first, second = (
-        _train(subject, _data(), search=str(subject.spec), hidden=4, evolve=20, epochs=0)
+        train_with(subject, some_data(), search=subject.setting, hidden=4, evolve=20, epochs=0)
         for _ in range(2)
     )
     require(

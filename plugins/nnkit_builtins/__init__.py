@@ -1,45 +1,53 @@
 """Everything that nnkit comes with, registered through the same hooks as a stranger's plugin."""
 
+from pathlib import Path
+
 import nnkit
-from nnkit_builtins import (
-    activations,
-    genetic,
-    layers,
-    losses,
-    one_sample,
-    optimizers,
-    pictures,
-    tables,
-)
-from nnkit_builtins.datasets import arrays, idx, named
+from nnkit_builtins import callbacks, genetic, initializers, metrics, schedules
+from nnkit_builtins.activations import ClassicSigmoid, Relu, Sigmoid, Step, Tanh
+from nnkit_builtins.datasets import arrays, idx, images, named
+from nnkit_builtins.datasets.arrays import from_arrays
+from nnkit_builtins.datasets.recipes import suggest
+from nnkit_builtins.datasets.tables import TableReader
+from nnkit_builtins.engines.numpy_engine import NumpyEngine
 from nnkit_builtins.formats import c_header, onnx_model, stored
+from nnkit_builtins.formula import TextFormula
+from nnkit_builtins.layers import Dense, Dropout
+from nnkit_builtins.losses import CrossEntropy, SquaredError
+from nnkit_builtins.optimizers import Adam, Sgd
 from nnkit_builtins.transforms import augmentations, columns, scaling
+
+__all__ = [
+    "Adam", "ClassicSigmoid", "CrossEntropy", "Dense", "Dropout", "Relu", "Sgd", "Sigmoid",
+    "SquaredError", "Step", "TableReader", "Tanh", "TextFormula", "from_arrays", "suggest",
+]  # fmt: skip
 
 
 @nnkit.hookimpl
 def nnkit_activations() -> dict[str, type[nnkit.Activation]]:
     return {
-        "relu": activations.Relu,
-        "sigmoid": activations.Sigmoid,
-        "tanh": activations.Tanh,
-        "step": activations.Step,
-        "classic-sigmoid": activations.ClassicSigmoid,
+        "relu": Relu,
+        "sigmoid": Sigmoid,
+        "tanh": Tanh,
+        "step": Step,
+        "classic-sigmoid": ClassicSigmoid,
+        "formula": TextFormula,
     }
 
 
 @nnkit.hookimpl
 def nnkit_layers() -> dict[str, type[nnkit.Layer]]:
-    return {"dense": layers.Dense, "dropout": layers.Dropout}
+    return {"dense": Dense, "dropout": Dropout}
 
 
 @nnkit.hookimpl
 def nnkit_losses() -> dict[str, type[nnkit.Loss]]:
-    return {"cross-entropy": losses.CrossEntropy, "squared-error": losses.SquaredError}
+    return {"cross-entropy": CrossEntropy, "squared-error": SquaredError}
 
 
 @nnkit.hookimpl
 def nnkit_optimizers() -> dict[str, type[nnkit.Optimizer]]:
-    return {"sgd": optimizers.Sgd, "adam": optimizers.Adam}
+    return {"sgd": Sgd, "adam": Adam}
 
 
 @nnkit.hookimpl
@@ -53,8 +61,8 @@ def nnkit_datasets() -> dict[str, type[nnkit.Dataset]]:
         "xor": named.Xor,
         "idx": idx.IdxFolder,
         "arrays": arrays.Arrays,
-        "pictures": pictures.Pictures,
-        "table": tables.TableReader,
+        "pictures": images.Pictures,
+        "table": TableReader,
     }
 
 
@@ -74,7 +82,7 @@ def nnkit_transforms() -> dict[str, type[nnkit.Transform]]:
 
 @nnkit.hookimpl
 def nnkit_engines() -> dict[str, type[nnkit.Engine]]:
-    return {"loop": nnkit.Engine, "numpy": one_sample.NumpyEngine}
+    return {"loop": nnkit.Engine, "numpy": NumpyEngine}
 
 
 @nnkit.hookimpl
@@ -91,3 +99,45 @@ def nnkit_formats() -> dict[str, type[nnkit.Format]]:
 @nnkit.hookimpl
 def nnkit_searches() -> dict[str, type[nnkit.Search]]:
     return {"genetic": genetic.Genetic}
+
+
+@nnkit.hookimpl
+def nnkit_schedules() -> dict[str, type[nnkit.Schedule]]:
+    return {"ramp": schedules.Ramp, "cosine": schedules.Cosine, "constant": schedules.Constant}
+
+
+@nnkit.hookimpl
+def nnkit_initializers() -> dict[str, type[nnkit.Initializer]]:
+    return {
+        "auto": initializers.Auto,
+        "uniform": initializers.Uniform,
+        "triangular": initializers.Triangular,
+        "zeros": initializers.Zeros,
+    }
+
+
+@nnkit.hookimpl
+def nnkit_metrics() -> dict[str, type[nnkit.Metric]]:
+    return {
+        "accuracy": metrics.Accuracy,
+        "log-loss": metrics.LogLoss,
+        "r2": metrics.R2,
+        "rmse": metrics.Rmse,
+        "mae": metrics.Mae,
+    }
+
+
+@nnkit.hookimpl
+def nnkit_callbacks() -> dict[str, type[nnkit.Callback]]:
+    return {
+        "early-stopping": callbacks.EarlyStopping,
+        "stop-loss": callbacks.StopLoss,
+        "time-limit": callbacks.TimeLimit,
+        "moving-average": callbacks.MovingAverage,
+        "csv-log": callbacks.CsvLog,
+    }
+
+
+@nnkit.hookimpl
+def nnkit_presets() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.ini"))}

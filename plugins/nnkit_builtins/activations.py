@@ -1,4 +1,4 @@
-"""The built-in activations. Each formula stands here alone: engines and exports record it."""
+"""The built-in activations. Each formula stands here alone: engines and exports trace it."""
 
 from typing import Literal
 
@@ -22,7 +22,7 @@ class Sigmoid(Activation):
 
 
 class ClassicSigmoid(Sigmoid):
-    """A sigmoid whose slope, y * (1 - y), leaves the response out, as some tutorials' does."""
+    """A sigmoid whose derivative, y * (1 - y), leaves the response out, as some tutorials' does."""
 
     exact = False
 
@@ -53,7 +53,7 @@ class Relu(Activation):
 
 
 class Step(Activation):
-    """1 where z >= threshold, else 0. It trains through a stand-in slope: a sigmoid's, or one."""
+    """1 where z >= threshold, else 0. It trains through a surrogate gradient: a sigmoid's, or 1."""
 
     exact = False
 

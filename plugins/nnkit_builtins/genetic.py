@@ -1,37 +1,39 @@
-"""A genetic algorithm on the network's flat weight vector. It needs no slope."""
+"""A genetic algorithm on the network's flat weight vector. It needs no derivative."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Literal, cast
+from typing import Annotated, Literal, cast
 
 import numpy as np
 
-from nnkit import Array, Job, NnkitError, Search, Span
+from nnkit import Array, Flag, Job, NnkitError, Search, Span
 from nnkit_builtins.layers import Dense
 
-MOST_GENES = 500_000_000  # over the whole population
-SIGNALS_PER_GROUP = 1 << 17  # larger arrays would come fresh from the system each time
-MUTATED_SHARE = 0.05
+MAX_GENES = 500_000_000  # over the whole population
+VALUES_PER_GROUP = 1 << 17  # larger arrays would come fresh from the system each time
+MUTATED_FRACTION = 0.05
 
 
 class Genetic(Search):
     """Evolves a population of weight vectors, scored by their loss on the same `rows` rows.
 
     `selection` picks parents by tournaments of three, or from the best fifth (`truncation`).
-    `crossover` is the share of children that take each neuron from either of two parents.
-    `mutation` is the spread of the noise added to some weights; it fades as the run goes on.
+    `crossover` is the fraction of children that take each neuron from either of two parents.
+    `mutation` is the size of the noise added to some weights; it fades as the run goes on.
     `elitism` is how many of the best pass on unchanged.
     """
 
     def __init__(
         self,
-        population: int = 100,
-        selection: Literal["truncation", "tournament"] = "truncation",
-        crossover: float = 0.9,
-        mutation: float = 1.0,
-        elitism: int = 2,
-        rows: int = 512,
+        population: Annotated[int, Flag("Candidates per generation.", "N", "run")] = 100,
+        selection: Annotated[
+            Literal["truncation", "tournament"], Flag("How parents are chosen.", "NAME", "run")
+        ] = "truncation",
+        crossover: Annotated[float, Flag("Children with two parents.", "FRACTION", "run")] = 0.9,
+        mutation: Annotated[float, Flag("Strength of mutation.", "X", "run")] = 1.0,
+        elitism: Annotated[int, Flag("Best candidates kept unchanged.", "N", "run")] = 2,
+        rows: Annotated[int, Flag("Rows that a generation is scored on.", "N", "run")] = 512,
     ) -> None:
         if population < 2 or not 0 <= elitism < population:
             raise ValueError("the population must be at least 2, and elitism from 0 to below it.")
@@ -66,10 +68,10 @@ class Genetic(Search):
         return float(losses.min()), float(losses[np.isfinite(losses)].mean(dtype=np.float64))
 
     def _founders(self, weights: Array, rng: np.random.Generator) -> Array:
-        if self.population * len(weights) > MOST_GENES:
+        if self.population * len(weights) > MAX_GENES:
             raise NnkitError(
                 f"{self.population:,} candidates of {len(weights):,} weights are over the limit of "
-                f"{MOST_GENES:,} in all. Use a smaller --population or --hidden."
+                f"{MAX_GENES:,} in all. Use a smaller --population or --hidden."
             )
         founders = rng.standard_normal((self.population, len(weights)), np.float32)
         founders *= self.scales
@@ -89,12 +91,12 @@ class Genetic(Search):
             rng.random((count, 1)) < self.crossover
         )
         # Exact, as one of the two products is zero, and several times as fast as np.where.
-        share = crossed.astype(np.float32).take(self.neurons, axis=1)
+        mask = crossed.astype(np.float32).take(self.neurons, axis=1)
         inherited = ranked[fathers]
-        inherited *= share
-        children *= np.subtract(1, share, out=share)
+        inherited *= mask
+        children *= np.subtract(1, mask, out=mask)
         children += inherited
-        places = rng.integers(size, size=(count, max(2, round(size * MUTATED_SHARE))))
+        places = rng.integers(size, size=(count, max(2, round(size * MUTATED_FRACTION))))
         noise = rng.standard_normal(places.shape, np.float32) * self.scales[places]
         # Weights that hardly matter drift with every mutation, so a long run needs gentler ones.
         noise *= self.mutation * (1 - 0.95 * progress**2) / (0.3 + self.state["age"] / 35) ** 0.5
@@ -122,7 +124,7 @@ def _losses(job: Job, candidates: Array, span: Span) -> Array:
     """Each candidate's mean loss on the span."""
     network, rows = job.network, len(span.inputs)
     size = max(
-        1, SIGNALS_PER_GROUP // (rows * max(int(np.prod(shape)) for shape in network.shapes[1:]))
+        1, VALUES_PER_GROUP // (rows * max(int(np.prod(shape)) for shape in network.shapes[1:]))
     )
     all_dense = all(type(layer) is Dense for layer in network.layers)
     losses = []
@@ -147,20 +149,20 @@ def _any_outputs(job: Job, group: Array, inputs: Array) -> Array:
 
 def _dense_outputs(job: Job, group: Array, inputs: Array) -> Array:
     """The same for dense layers. The candidates share their inputs, so the first is one product."""
-    signals, start = inputs.T, 0
+    z, start = inputs.T, 0
     for layer in cast(list[Dense], job.network.layers):
         fan_in, units = layer.params["W"].shape
         weights = (
             group[:, start : start + fan_in * units].reshape(-1, fan_in, units).transpose(0, 2, 1)
         )
         start += fan_in * units
-        if signals.ndim == 2:
-            signals = (weights.reshape(-1, fan_in) @ signals).reshape(len(group), units, -1)
+        if z.ndim == 2:
+            z = (weights.reshape(-1, fan_in) @ z).reshape(len(group), units, -1)
         else:
-            signals = weights @ signals
+            z = weights @ z
         if layer.bias:
-            signals += group[:, start : start + units, None]
+            z += group[:, start : start + units, None]
             start += units
         if layer.activation:
-            signals = np.asarray(layer.activation.value(signals), np.float32)
-    return signals
+            z = np.asarray(layer.activation.value(z), np.float32)
+    return z

@@ -37,10 +37,10 @@ class CrossEntropy(Loss):
     def probabilities(self, outputs: Array) -> Array:
         if outputs.shape[1] == 1:
             return logistic(outputs, 1.0)
-        shares: Array = outputs - np.maximum.reduce(outputs, axis=1, keepdims=True)
-        np.exp(shares, out=shares)
-        shares /= np.add.reduce(shares, axis=1, keepdims=True)
-        return shares
+        p: Array = outputs - np.maximum.reduce(outputs, axis=1, keepdims=True)
+        np.exp(p, out=p)
+        p /= np.add.reduce(p, axis=1, keepdims=True)
+        return p
 
 
 class SquaredError(Loss):

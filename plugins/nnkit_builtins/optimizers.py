@@ -1,4 +1,4 @@
-"""The built-in optimizers. They work in place, since a fresh array costs more than its sums."""
+"""The built-in optimizers, as their papers state them. The engines make them fast."""
 
 from collections.abc import Sequence
 
@@ -13,24 +13,27 @@ class Sgd(Optimizer):
     default_rate = 0.1
 
     def __init__(self, momentum: float = 0.0, decay: float = 0.0) -> None:
-        _require_shares(momentum=momentum, decay=decay)
+        _require_fractions(momentum=momentum, decay=decay)
         self.momentum, self.decay, self.slots = momentum, decay, int(momentum > 0)
 
     def update(
         self, weights: Array, grads: Array, state: Sequence[Array], rate: float, step: int
     ) -> None:
-        direction = grads
+        v = grads
         if self.momentum:
-            (direction,) = state
-            direction *= self.momentum
-            direction += grads
+            (v,) = state
+            v[...] = self.momentum * v + grads
         if self.decay:
             weights *= 1 - rate * self.decay
-        weights -= np.multiply(direction, rate, out=grads)
+        weights -= rate * v
 
 
 class Adam(Optimizer):
-    """Steps by the gradient's running mean over its running root mean square. Decay is AdamW's."""
+    """Steps by the gradient's moving mean m over the root of its moving mean square v.
+
+    Both start at zero, which m_hat and v_hat correct for (Kingma and Ba, 2015). Weight decay is
+    AdamW's.
+    """
 
     default_rate = 0.003
     slots = 2
@@ -38,7 +41,7 @@ class Adam(Optimizer):
     def __init__(
         self, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-8, decay: float = 0.0
     ) -> None:
-        _require_shares(beta1=beta1, beta2=beta2, decay=decay)
+        _require_fractions(beta1=beta1, beta2=beta2, decay=decay)
         if epsilon <= 0:
             raise ValueError("epsilon must be above 0.")
         self.beta1, self.beta2, self.epsilon, self.decay = beta1, beta2, epsilon, decay
@@ -46,25 +49,17 @@ class Adam(Optimizer):
     def update(
         self, weights: Array, grads: Array, state: Sequence[Array], rate: float, step: int
     ) -> None:
-        # The state holds fading sums. Dividing by the sum of their weights makes them means, and
-        # doing that to the scalars spares passes over the arrays.
-        total, squares = state
-        count = (1 - self.beta1**step) / (1 - self.beta1)
-        root_count = ((1 - self.beta2**step) / (1 - self.beta2)) ** 0.5
-        total *= self.beta1
-        total += grads
-        squares *= self.beta2
-        squares += np.square(grads, out=grads)
-        change = np.sqrt(squares, out=grads)
-        change += self.epsilon * root_count
-        np.divide(total, change, out=change)
-        change *= rate * root_count / count
+        m, v = state
+        m[...] = self.beta1 * m + (1 - self.beta1) * grads
+        v[...] = self.beta2 * v + (1 - self.beta2) * grads**2
+        m_hat = m / (1 - self.beta1**step)
+        v_hat = v / (1 - self.beta2**step)
         if self.decay:
             weights *= 1 - rate * self.decay
-        weights -= change
+        weights -= rate * m_hat / (np.sqrt(v_hat) + self.epsilon)
 
 
-def _require_shares(**options: float) -> None:
+def _require_fractions(**options: float) -> None:
     for name, value in options.items():
         if not 0 <= value < 1:
             raise ValueError(f"{name} must be at least 0 and below 1.")

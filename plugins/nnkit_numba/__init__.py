@@ -5,10 +5,10 @@ import importlib.util
 import nnkit
 from nnkit import Array, Job, Span
 from nnkit.errors import missing_extra
-from nnkit.recording import Unrecordable, record_slope, record_update, record_value
+from nnkit.nn.tracing import Untraceable, trace_slope, trace_update, trace_value
+from nnkit_builtins.engines.one_sample import is_plain_one_sample
 from nnkit_builtins.layers import Dense, Dropout
 from nnkit_builtins.losses import CrossEntropy, SquaredError
-from nnkit_builtins.one_sample import is_plain_one_sample
 
 # Loading numba takes most of a second and over 100 MiB, so it waits for a job of this length.
 SECONDS_TO_REPAY = 4.5
@@ -24,6 +24,8 @@ class NumbaEngine(nnkit.Engine):
             return str(missing_extra("it", "fast"))
         if type(job.loss) not in (CrossEntropy, SquaredError):
             return f"it does not know the loss '{job.loss}'."
+        if job.optimizer.needs != "slices":
+            return f"the optimizer '{job.optimizer}' is not elementwise."
         before = None
         for layer, name in zip(job.network.layers, job.network.names, strict=True):
             is_last = layer is job.network.layers[-1]
@@ -33,12 +35,12 @@ class NumbaEngine(nnkit.Engine):
                 return f"it does not know the layer '{name}' in this place."
             before = type(layer)
         try:
-            record_update(job.optimizer)
+            trace_update(job.optimizer)
             for layer in job.network.layers:
                 if isinstance(layer, Dense) and layer.activation:
-                    record_value(layer.activation)
-                    record_slope(layer.activation)
-        except Unrecordable as error:
+                    trace_value(layer.activation)
+                    trace_slope(layer.activation)
+        except Untraceable as error:
             return str(error)
         return None
 

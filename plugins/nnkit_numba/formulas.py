@@ -1,4 +1,4 @@
-"""Recorded formulas as machine code. Each takes milliseconds, so none is ever kept on disk."""
+"""Traced formulas as machine code. Each takes milliseconds, so none is ever kept on disk."""
 
 import math
 from collections.abc import Sequence
@@ -12,8 +12,9 @@ from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
-from nnkit import Activation, Array, Optimizer
-from nnkit.recording import Formula, Node, record_slope, record_update, record_value
+from nnkit import Activation
+from nnkit.nn.tracing import Node, Tracer, erf, trace_slope, trace_value
+from nnkit_builtins.engines.updates import Update
 from nnkit_numba.vectors import FLOAT, INT32, INT64, call_llvm, load_from, spread, store_to
 
 LANES = 16
@@ -35,7 +36,7 @@ C_NAMES = {"power": "pow", "arctan": "atan"}
 
 def compile_value(activation: Activation | None) -> int:
     """The address of value(z, y, count)."""
-    y = record_value(activation).outputs[0] if activation else Node("input", value="z")
+    y = trace_value(activation).outputs[0] if activation else Node("input", value="z")
     return _compile(["z", "y"], {"y": y})
 
 
@@ -43,7 +44,7 @@ def compile_slope(activation: Activation | None) -> int:
     """The address of slope(z, y, dy, dz, count), which sets dz = dy * slope."""
     dz = Node("input", value="dy")
     if activation:
-        dz = Node("multiply", (dz, record_slope(activation).outputs[0]))
+        dz = Node("multiply", (dz, trace_slope(activation).outputs[0]))
     return _compile(["z", "y", "dy", "dz"], {"dz": dz})
 
 
@@ -52,41 +53,11 @@ def compile_exp() -> int:
     return _compile(["z", "y"], {"y": Node("exp", (Node("input", value="z"),))})
 
 
-class Update:
-    """update(w, g, scalars, count), with the state's arrays after w, `stride` apart."""
-
-    def __init__(self, optimizer: Optimizer, stride: int) -> None:
-        formula = record_update(optimizer)
-        varying: set[Node] = set()
-        for node in formula.steps():
-            if (node.operation == "input" and node.value not in ("rate", "step")) or varying & set(
-                node.arguments
-            ):
-                varying.add(node)
-        # What depends on the rate and step alone is left to NumPy, in float64, as in the loop.
-        used = [
-            one for node in formula.steps() if node in varying for one in node.arguments
-        ] + formula.outputs
-        scalars = [
-            node
-            for node in dict.fromkeys(used)
-            if node not in varying and node.operation != "constant"
-        ]
-        self._scalars = Formula(["rate", "step"], scalars)
-        slots = {f"s{i}": (i + 1) * stride for i in range(optimizer.slots)}
-        results = dict(zip(["w", *slots], formula.outputs, strict=True))
-        self.address = _compile(["w", "g", "scalars"], results, slots, scalars)
-
-    def scalars(self, rates: Sequence[float], first_step: int) -> Array:
-        """A row of them for each step."""
-        inputs = {
-            "rate": np.array(rates, float),
-            "step": np.arange(len(rates), dtype=float) + first_step,
-        }
-        table = np.empty((len(rates), len(self._scalars.outputs)), np.float32)
-        for i, values in enumerate(self._scalars.evaluate(inputs)):
-            table[:, i] = values
-        return table
+def compile_update(update: Update, stride: int) -> int:
+    """The address of update(w, g, scalars, count). The state follows w, `stride` apart."""
+    slots = {f"s{i}": (i + 1) * stride for i in range(len(update.scales))}
+    results = dict(zip(["w", *slots], update.formula.outputs, strict=True))
+    return _compile(["w", "g", "scalars"], results, slots, update.scalars)
 
 
 def _compile(
@@ -119,6 +90,8 @@ def _compile(
                     )
                 elif node.operation == "constant":
                     values[node] = _constant(node.value)
+                elif node.operation == "erf":
+                    values[node] = emit(erf(Tracer(node.arguments[0])).node)
                 else:
                     values[node] = _operate(builder, node.operation, *map(emit, node.arguments))
             return values[node]

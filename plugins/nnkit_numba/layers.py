@@ -6,7 +6,7 @@ import numpy as np
 
 from nnkit_numba.formulas import LANES
 from nnkit_numba.memory import PANEL
-from nnkit_numba.products import MOST_NONZERO, is_sparse, kernel, list_row, multiply, multiply_row
+from nnkit_numba.products import MAX_NONZERO, is_sparse, kernel, list_row, multiply, multiply_row
 from nnkit_numba.vectors import (
     atomic_increase,
     atomic_read,
@@ -110,7 +110,7 @@ def take_batch(work: Any, layer: Any, start: int, rows: int) -> None:
         work.x,
         length,
         rows,
-        _is_wide(layer) and nonzero < MOST_NONZERO * length * ((rows + 7) // 8),
+        _is_wide(layer) and nonzero < MAX_NONZERO * length * ((rows + 7) // 8),
     )
     for i in range(rows):
         if layer.by_row.sparse:

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from nnkit import Array, Job
+from nnkit_builtins.engines.updates import Update
 from nnkit_builtins.layers import Dense, Dropout
-from nnkit_numba.formulas import LANES, Update, compile_slope, compile_value
+from nnkit_numba.formulas import LANES, compile_slope, compile_update, compile_value
 
 PANEL = 64
 BLOCK = 64  # rows that one-sample SGD takes together
@@ -58,14 +59,14 @@ class Memory:
         for layer, table in zip(self.dense, self.layers.T, strict=True):
             self._place_signals(layer, table, rows, zeros, ones)
         self.layers["by_column"]["factors"][:, 0] = self.blank.ctypes.data
-        self.update = Update(job.optimizer, self.packed.shape[1])
+        self.update = Update(job.optimizer)
         self.work["thread"], self.work["threads"], self.work["depth"] = (
             range(threads),
             threads,
             len(self.dense),
         )
         self.work["update"], self.work["batch"], self.work["zeros"] = (
-            self.update.address,
+            compile_update(self.update, self.packed.shape[1]),
             job.batch_size,
             zeros,
         )

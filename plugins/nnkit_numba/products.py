@@ -23,7 +23,7 @@ from nnkit_numba.vectors import (
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Skipping zeros reads twice as much for each product it does make, and its lists take time too.
-MOST_NONZERO = 0.5
+MAX_NONZERO = 0.5
 SLAB = 128  # rows of a panel that stay in the nearest cache while many rows use them
 ZERO, ONE = np.float32(0), np.float32(1)
 
@@ -132,7 +132,7 @@ def is_sparse(values: Any, step: int, rows: int, length: int) -> bool:
         seen += length
         for start in range(0, length, 64):
             nonzero += count_bits(_nonzero(values + i * step, start, length))
-    return nonzero < MOST_NONZERO * seen
+    return nonzero < MAX_NONZERO * seen
 
 
 @kernel

@@ -16,11 +16,11 @@ import threadpoolctl
 from numba.core import event
 
 from nnkit import Array, Job, Span, Watcher
-from nnkit.engine import drop_denormals
-from nnkit.recording import Unrecordable, record_transform
+from nnkit.nn.tracing import Untraceable, trace_transform
 from nnkit_builtins.cache import cache_folder
+from nnkit_builtins.engines.numpy_engine import drop_denormals
+from nnkit_builtins.engines.one_sample import is_plain_one_sample
 from nnkit_builtins.losses import CrossEntropy
-from nnkit_builtins.one_sample import is_plain_one_sample
 from nnkit_numba import steps
 from nnkit_numba.formulas import compile_exp
 from nnkit_numba.memory import BLOCK, LAYER, WORK, Memory
@@ -63,7 +63,7 @@ class Runner:
             "targets": np.ascontiguousarray(span.targets, np.float32),
             "importance": np.ascontiguousarray(importance, np.float32),
             "outputs": np.empty(span.targets.shape, np.float32),
-            "scalars": memory.update.scalars(rates, job.step + 1),
+            "scalars": memory.update.table(rates, job.step + 1),
         }
         for name, array in arrays.items():
             work[name] = array.ctypes.data
@@ -115,9 +115,9 @@ def _as_scale_and_blank(job: Job) -> tuple[float, Array] | None:
     levels = np.arange(256)[:, None]
     try:
         for transform in job.transforms:
-            record_transform(transform, width)  # proves it elementwise
+            trace_transform(transform, width)  # proves it elementwise
             rows = transform.apply(rows)
-    except Unrecordable:
+    except Untraceable:
         return None
     blank, scale = rows[0].astype(np.float32), float((rows[255] - rows[0]).mean(dtype=float)) / 255
     return (

@@ -85,7 +85,7 @@ def by_batches(works: Any, layers: Any, thread: int) -> None:
 
 
 def one_by_one(works: Any, layers: Any, thread: int) -> None:
-    """The method of `nnkit_builtins.one_sample`. The rate comes with `importance`."""
+    """The method of `nnkit_builtins.engines.one_sample`. The rate comes with `importance`."""
     work, own = works[thread], layers[thread]
     layer = own[0]
     for start in range(0, work.rows, BLOCK):

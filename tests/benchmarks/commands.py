@@ -9,9 +9,9 @@ from measuring import HERE, NNKIT, peak, row, seconds, table
 
 import nnkit
 import nnkit.testing
-from nnkit.config import read_preset
 from nnkit.drawing import SIDE, DrawingServer
 from nnkit.scaffold import new_plugin
+from nnkit.settings.files import read_preset
 from nnkit.sources import load_data
 
 SIZES = (100, 50_000, 500_000)

@@ -12,7 +12,7 @@ import peers
 from measuring import HERE, NNKIT, data, median, process, race, row, speedup, table
 
 import nnkit
-from nnkit.run import Run
+from nnkit.training.run import Run, prepare
 
 sys.path.append(str(HERE.parent))
 
@@ -72,10 +72,10 @@ def evolution():
     row("nnkit", median(times, "own"), float(np.mean(accuracy["own"])))
     row("PyGAD", median(times, "peer"), float(np.mean(accuracy["peer"])))
     print(f"\nnnkit is {speedup(times, 'own', 'peer'):.1f} times as fast.")
-    run = Run(data(), {"hidden": "none", "evolve": 4000, "epochs": 0})
+    run = Run(prepare(data(), {"hidden": "none", "evolve": 4000, "epochs": 0}))
     print(
         "`mnist --hidden none --evolve 4000 --epochs 0`: "
-        f"{run.finish().score} in {run.training.tally.seconds:.0f} s."
+        f"{run.fit().score} in {run.trainer.state.seconds:.0f} s."
     )
 
 

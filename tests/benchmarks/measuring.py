@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 
 import nnkit
-from nnkit.run import Run
 from nnkit.sources import load_data
+from nnkit.training.run import Run, prepare
 
 HERE = Path(__file__).resolve().parent
 NNKIT = [sys.executable, "-m", "nnkit"]
@@ -69,9 +69,8 @@ def peak(*command):
 
 def nnkit_epoch(dataset, **options):
     """A function that trains one more epoch, shuffling and preparing its rows as a run does."""
-    training = Run(
-        dataset, {"epochs": 1000, "holdout": 0, "schedule": "constant", "augment": "none"} | options
-    ).training
+    usual = {"epochs": 1000, "holdout": 0, "schedule": "constant", "augment": "none"}
+    training = Run(prepare(dataset, usual | options)).trainer
     steps = training.steps()
 
     def epoch():

@@ -2,10 +2,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import SOFTSIGN, blobs, same_weights
+from helpers import SOFTSIGN, blobs, new_run, same_weights
 
 import nnkit
-from nnkit.run import Run
 
 
 def test_step_neurons_solve_xor():
@@ -46,9 +45,9 @@ def test_backpropagation_starts_from_exactly_that():
 
 
 def test_crossover_keeps_a_neurons_weights_together():
-    training = Run(
+    training = new_run(
         blobs(), {"hidden": 4, "evolve": 2, "mutation": 0, "crossover": 1, "population": 10}
-    ).training
+    ).trainer
     steps, network = training.steps(), training.job.network
 
     def neurons():
@@ -73,8 +72,12 @@ def test_crossover_keeps_a_neurons_weights_together():
     assert set(children) - set(parents)
 
 
-def test_an_activation_without_a_slope_can_only_evolve():
-    Path("own.py").write_text(SOFTSIGN.read_text().replace("def slope", "def unused"))
+def test_an_activation_that_cannot_be_derived_can_only_evolve():
+    Path("own.py").write_text(
+        SOFTSIGN.read_text()
+        .replace("def slope", "def unused")
+        .replace("np.abs(z))\n", "np.abs(np.asarray(z)))\n", 1)
+    )
     options = {"plugin": "own.py", "activation": "softsign", "hidden": 4, "evolve": 60}
     assert nnkit.train("xor", epochs=0, **options).score.correct == 4
     with pytest.raises(nnkit.NnkitError, match="has no slope"):

@@ -10,7 +10,7 @@ from PIL import Image
 
 import nnkit
 from nnkit.predictions import predictions
-from nnkit_builtins.pictures.morphology import dilate, pieces
+from nnkit_builtins.datasets.images.morphology import dilate, pieces
 
 
 @pytest.fixture(scope="module")

@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import write_table
+from helpers import new_run, write_table
 
 import nnkit
-from nnkit.run import Run
 from nnkit.sources import load_data
 
 
@@ -39,14 +38,14 @@ def test_a_model_remembers_a_stated_decimal_mark():
     train(inputs(["7.804", "950", "1.200"] * 9), decimal=",", save="m.json")
     model, new = nnkit.load("m.json"), inputs(["8.500", "1.200"], "new.csv")
     assert model.read(new).x[:, 0].tolist() == [8500, 1200]
-    assert Run("t.csv", {"from_": "m.json"}).data.x[0, 0] == 7804
+    assert new_run("t.csv", {"from_": "m.json"}).data.x[0, 0] == 7804
     assert model.read(text("id;a;b\n1.10;8.500;3\n")).x.tolist() == [[8500, 3]]
     assert model.read(text("a,b\n8.500,3.5\n")).x.tolist() == [[8.5, 3.5]]
     assert model.read(inputs(["8.500"] * 5000 + ["7.25"], "new.csv")).x[0, 0] == 8.5
     with pytest.raises(nnkit.NnkitError, match="--decimal"):
         model.read(text("a,b\n8.500,3\n"))
     other = inputs(["8.500", "7.25"], "new.csv")
-    assert Run("t.csv", {"decimal": ",", "test": other}).test.data.x[0, 0] == 8.5
+    assert new_run("t.csv", {"decimal": ",", "test": other}).rows.test.data.x[0, 0] == 8.5
 
 
 def test_a_model_remembers_the_mark_that_its_table_showed():

@@ -156,7 +156,7 @@ def test_looking_inside(cli, digit_model, table):
         assert words in text
     assert "Answer: 2 (the truth is 2)" in cli("show", digit_model, "mnist --index 1").text
     assert "scale=1 softsign.py" in cli("plugins --plugin", SOFTSIGN).text
-    assert "stand-in slope" in cli("plugins step").text
+    assert "surrogate gradient" in cli("plugins step").text
 
 
 @pytest.mark.parametrize(

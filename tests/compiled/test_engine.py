@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import threadpoolctl
-from helpers import FIXTURES, SOFTSIGN, assert_close, blobs, digits, same_weights
+from helpers import FIXTURES, SOFTSIGN, assert_close, blobs, digits, new_run, same_weights
 
 import nnkit
-from nnkit.run import Run
 
 HAS_NUMBA = importlib.util.find_spec("numba") is not None
 needs_numba = pytest.mark.skipif(not HAS_NUMBA, reason="needs the extra `fast`")
@@ -27,9 +26,9 @@ def assert_engines_agree(data, tolerance=3e-5, **options):
         "lr": 0.02,
         "validation": 0,
     }
-    runs = [Run(data, usual | options | {"engine": engine}) for engine in ("loop", "numba")]
-    loop, compiled = (run.finish() for run in runs)
-    assert repr(runs[1].training.engine) == "numba"
+    runs = [new_run(data, usual | options | {"engine": engine}) for engine in ("loop", "numba")]
+    loop, compiled = (run.fit() for run in runs)
+    assert repr(runs[1].trainer.engine) == "numba"
     assert_close(loop.get_weights(), compiled.get_weights(), tolerance)
     assert loop.history[-1]["loss"] == pytest.approx(compiled.history[-1]["loss"], rel=1e-3)
 
@@ -106,9 +105,9 @@ def test_random_shapes_and_densities_agree(seed):
 def test_the_result_does_not_depend_on_the_threads():
     def trained(limit):
         with threadpoolctl.threadpool_limits(limit):
-            run = Run(digits(600), {"engine": "numba", "epochs": 1, "batch_size": 100})
-            model = run.finish()
-        assert len(run.training.engine.runner.memory.work) <= limit
+            run = new_run(digits(600), {"engine": "numba", "epochs": 1, "batch_size": 100})
+            model = run.fit()
+        assert len(run.trainer.engine.runner.memory.work) <= limit
         return model
 
     assert same_weights(trained(1), trained(2))
@@ -162,5 +161,7 @@ def test_what_it_cannot_compile_runs_on_numpy(part, cli):
 
 
 def test_auto_waits_for_a_long_job():
-    engines = [repr(Run(digits(), {"epochs": epochs}).training.engine) for epochs in (10, 10_000)]
+    engines = [
+        repr(new_run(digits(), {"epochs": epochs}).trainer.engine) for epochs in (10, 10_000)
+    ]
     assert engines == ["numpy", "numba" if HAS_NUMBA else "numpy"]

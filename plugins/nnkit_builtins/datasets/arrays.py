@@ -10,16 +10,19 @@ import numpy as np
 
 from nnkit import Array, Data, Dataset, NnkitError, Schema, Shape
 from nnkit_builtins.datasets import recipes
+from nnkit_builtins.datasets.flags import Handwriting, ImageShape, Task
 
-MOST_CLASSES = 1000
+MAX_CLASSES = 1000
 
 
 class Arrays(Dataset):
     """The pair (x, y) from Python, or an .npz file with x_train, y_train, x_test and y_test."""
 
-    def __init__(self, task: str | None = None, image_shape: str | None = None) -> None:
+    def __init__(
+        self, task: Task = None, image_shape: ImageShape = None, handwriting: Handwriting = None
+    ) -> None:
         self.classes = None if task is None else task == "classification"
-        self.image_shape = image_shape
+        self.image_shape, self.handwriting = image_shape, handwriting
 
     @classmethod
     def recognises(cls, source: Any) -> bool:
@@ -30,7 +33,9 @@ class Arrays(Dataset):
     def load(self, source: Any, like: Schema | None) -> Data:
         pairs = _pairs_in(source) if isinstance(source, Path) else [source]
         (x, y), *tests = pairs
-        data = from_arrays(x, y, like, self.classes, self.image_shape)
+        data = recipes.finished(
+            from_arrays(x, y, like, self.classes, self.image_shape), self.handwriting
+        )
         return replace(data, test=next((from_arrays(x, y, like or data) for x, y in tests), None))
 
 
@@ -49,7 +54,11 @@ def _pairs_in(path: Path) -> list[tuple[Array, Array]]:
 
 
 def from_arrays(
-    x: Any, y: Any, like: Schema | None, classes: bool | None = None, image_shape: str | None = None
+    x: Any,
+    y: Any,
+    like: Schema | None = None,
+    classes: bool | None = None,
+    image_shape: str | None = None,
 ) -> Data:
     """Data from inputs and targets. What is not told, by `like` or the options, is inferred."""
     try:
@@ -72,15 +81,14 @@ def from_arrays(
             classes = like.classes is not None
         data.y, data.classes = targets_of(y, classes, data.notes, bool(shape))
     if like and "hash_order" in like.details and not like.encoding:
-        from nnkit_builtins.tables.assembling import identify
+        from nnkit_builtins.datasets.tables.assembling import identify
 
         # The rows must be known again as they were when they came from a table.
         flat = Data(x.reshape(len(x), -1), details=like.details)
         if flat.x.shape[1] == like.width:
             identify(flat)
             data.identity = flat.identity
-    data.suggested = recipes.suggest(data)
-    return data
+    return recipes.finished(data)
 
 
 def picture_shape(x: Array, stated: str | None) -> Shape | None:
@@ -159,9 +167,9 @@ def targets_of(
             notes.append(f"The target's whole numbers are taken as {taken} (else: --task {other}).")
     if not classes:
         return y, None
-    if len(labels) > MOST_CLASSES:
+    if len(labels) > MAX_CLASSES:
         raise NnkitError(
-            f"The target has {len(labels):,} different values, over the limit of {MOST_CLASSES:,} "
+            f"The target has {len(labels):,} different values, over the limit of {MAX_CLASSES:,} "
             "classes. Choose another --target, or --task regression."
         )
     return indices, (labels.astype(np.int64) if whole else labels).tolist()

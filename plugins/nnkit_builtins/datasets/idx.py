@@ -3,13 +3,14 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
-from nnkit import Data, Dataset, NnkitError, Schema
+from nnkit import Data, Dataset, Flag, NnkitError, Schema
 from nnkit_builtins.datasets import recipes
 from nnkit_builtins.datasets.arrays import from_arrays
+from nnkit_builtins.datasets.flags import Handwriting
 from nnkit_builtins.datasets.idx_file import read_header, read_values
 
 FILE_NAME = re.compile(
@@ -23,8 +24,14 @@ Files = dict[tuple[str, str], Path]  # by part (train, test) and kind (images, l
 class IdxFolder(Dataset):
     """A folder of IDX files: MNIST's layout, EMNIST's and QMNIST's, packed or not."""
 
-    def __init__(self, subset: str | None = None) -> None:
-        self.subset = subset
+    def __init__(
+        self,
+        subset: Annotated[
+            str | None, Flag("One of several sets in a folder.", "NAME", "run")
+        ] = None,
+        handwriting: Handwriting = None,
+    ) -> None:
+        self.subset, self.handwriting = subset, handwriting
 
     @classmethod
     def recognises(cls, source: Any) -> bool:
@@ -43,7 +50,7 @@ class IdxFolder(Dataset):
             raise NnkitError(f"{source} {found}. Choose one with --subset: {', '.join(sets)}")
         data = read_set(sets[names[0]], like)
         data.details["subset"] = names[0]
-        return data
+        return recipes.finished(data, self.handwriting)
 
 
 def _sets_in(source: Path) -> dict[str, Files]:
@@ -93,8 +100,7 @@ def _read_part(files: Files, part: str, like: Schema | None, names: list[str] | 
     if family == "emnist":
         x = np.ascontiguousarray(x.swapaxes(1, 2))
     data = from_arrays(x, y.astype(y.dtype.newbyteorder("=")), like, classes=True)
-    data.handwriting = family in ("emnist", "qmnist", "xnist")
-    data.suggested = recipes.suggest(data)
+    data.details["handwriting"] = family in ("emnist", "qmnist", "xnist")
     named = _emnist_names(images) if family == "emnist" else dict(enumerate(names or []))
     if not named and like and like.details.get("named_labels"):
         named = {int(number): name for number, name in like.details["named_labels"].items()}

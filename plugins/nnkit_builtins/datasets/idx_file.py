@@ -17,7 +17,7 @@ from nnkit import Array, NnkitError, Shape
 TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 # By the first bytes, as names mislead: browsers unpack a .gz and keep its name.
 UNPACKERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"\xfd7": lzma.open}
-MOST_UNPACKED_BYTES = 8 << 30
+MAX_UNPACKED_BYTES = 8 << 30
 CHUNK = 1 << 20
 
 
@@ -47,7 +47,7 @@ def read_header(path: Path) -> Header:
             raise NnkitError(f"{path} is not an IDX file. Fetch it again.")
         shape = struct.unpack(f">{start[3]}I", file.read(4 * start[3]))
     header = Header(np.dtype(TYPES[start[2]]), shape, packed)
-    if packed and header.size > MOST_UNPACKED_BYTES:
+    if packed and header.size > MAX_UNPACKED_BYTES:
         raise NnkitError(
             f"{path} promises {header.size:,} bytes, over the limit of 8 GiB for a packed file. "
             "If it is whole, unpack it: unpacked files have no limit."

@@ -3,12 +3,13 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
-from nnkit import Data, Dataset, Schema
+from nnkit import Data, Dataset, Flag, Schema
 from nnkit_builtins.datasets import recipes
+from nnkit_builtins.datasets.flags import Handwriting
 from nnkit_builtins.datasets.idx import read_set
 
 FILE_NAMES = {
@@ -26,10 +27,12 @@ def _read_folder(folder: Path, like: Schema | None, names: list[str] | None = No
 class Mnist(Dataset):
     """70,000 handwritten digits, by Yann LeCun, Corinna Cortes and Christopher J. C. Burges."""
 
+    def __init__(self, handwriting: Handwriting = None) -> None:
+        self.handwriting = handwriting is not False
+
     def load(self, source: str, like: Schema | None) -> Data:
         data = _read_folder(Path(__file__).with_name("mnist_files"), like)
-        data.handwriting = True
-        return replace(data, suggested=recipes.suggest(data))
+        return recipes.finished(data, self.handwriting)
 
 
 class Downloaded(Dataset):
@@ -40,15 +43,20 @@ class Downloaded(Dataset):
     mirrors: ClassVar[list[str]]
     hashes: ClassVar[list[str]]  # SHA-256, in the order of FILE_NAMES
 
-    def __init__(self, mirror: str | None = None) -> None:
-        self.mirror = mirror or os.environ.get("NNKIT_MIRROR")
+    def __init__(
+        self,
+        mirror: Annotated[str | None, Flag("Where to download from.", "URL", "local")] = None,
+        handwriting: Handwriting = None,
+    ) -> None:
+        self.mirror, self.handwriting = mirror or os.environ.get("NNKIT_MIRROR"), handwriting
 
     def load(self, source: str, like: Schema | None) -> Data:
         from nnkit_builtins.datasets.download import fetch
 
         mirrors = self.mirror.split() if self.mirror else self.mirrors
         files = dict(zip(FILE_NAMES.values(), self.hashes, strict=True))
-        return _read_folder(fetch(self.spec.name, files, mirrors, self.watcher), like, self.classes)
+        data = _read_folder(fetch(self.spec.name, files, mirrors, self.watcher), like, self.classes)
+        return recipes.finished(data, self.handwriting)
 
 
 class FashionMnist(Downloaded):

@@ -3,17 +3,28 @@
 import math
 from typing import Any
 
-from nnkit import Data
+from nnkit import Data, NnkitError
 
 
 def suggest(data: Data) -> dict[str, Any]:
+    """The settings that nnkit's own readers would suggest for this data."""
     rows = len(data.x)
     recipe = (
-        _for_pictures(rows, data.handwriting)
+        _for_pictures(rows, bool(data.details.get("handwriting")))
         if data.image_shape
         else _for_tables(rows, bool(data.classes))
     )
     return recipe | ({"loss": "cross-entropy:0.1"} if data.classes else {})
+
+
+def finished(data: Data, handwriting: bool | None = None) -> Data:
+    """`data` with its suggestions. A given `handwriting` overrules what the reader knows."""
+    if handwriting and len(data.image_shape or ()) != 2:
+        raise NnkitError("--handwriting needs grey pictures, which this data does not hold.")
+    if handwriting is not None:
+        data.details["handwriting"] = handwriting
+    data.suggested = suggest(data)
+    return data
 
 
 def _for_pictures(rows: int, handwriting: bool) -> dict[str, Any]:

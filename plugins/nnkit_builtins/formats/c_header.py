@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from nnkit import Array, Format, Loss, Model
-from nnkit.recording import Node
+from nnkit.nn.tracing import Node
 from nnkit_builtins.formats.exportable import (
     MARK,
     Elementwise,
     Exportable,
+    Normalize,
     Product,
-    Shares,
     exportable,
 )
 
@@ -27,7 +27,7 @@ EXPRESSIONS = {
     "logical_or": "{} || {}", "logical_not": "!{}",
 } | {
     name: name + "f({})"
-    for name in ("sqrt", "exp", "expm1", "log", "log1p", "tanh", "sin", "cos", "floor")
+    for name in ("sqrt", "erf", "exp", "expm1", "log", "log1p", "tanh", "sin", "cos", "floor")
 }  # fmt: skip
 
 
@@ -64,7 +64,7 @@ class _Header:
                 body += (
                     self._elementwise(step, signal, out)
                     if isinstance(step, Elementwise)
-                    else _shares(step, out)
+                    else _normalized(step, out)
                 )
             signal, sizes[out] = out, max(sizes[out], width)
         notes = [
@@ -81,7 +81,7 @@ class _Header:
             " *",
             f" * `output` gets {meaning if classes else 'the values'}.",
             f" * It needs {4 * sum(sizes.values())} bytes of stack. "
-            "`input` holds these (NAN marks a gap):",
+            "`input` holds these (NAN marks a missing value):",
             *notes,
             " */",
             f"#ifndef NNKIT_{upper}_H\n#define NNKIT_{upper}_H\n\n#include <math.h>\n",
@@ -128,7 +128,7 @@ class _Header:
     def _elementwise(self, step: Elementwise, signal: str, out: str) -> list[str]:
         names: dict[Node, str] = {}
         lines = [f"for (long i = 0; i < {step.width}; i++) {{"]
-        for node in step.formula.steps():
+        for node in step.formula.steps:
             if node.operation == "input":
                 expression = f"{signal}[i]"
             elif node.operation != "constant":
@@ -146,7 +146,7 @@ class _Header:
         return [*lines, f"    {out}[i] = {names[step.formula.outputs[0]]};", "}"]
 
 
-def _shares(step: Shares, signal: str) -> list[str]:
+def _normalized(step: Normalize, signal: str) -> list[str]:
     each = f"    for (long i = 0; i < {step.width}; i++)"
     if step.softmax:
         positive = [

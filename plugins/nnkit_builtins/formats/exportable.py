@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from nnkit import Activation, Array, Layer, Loss, Model, NnkitError, Part
-from nnkit.recording import Formula, record, record_transform, record_value
+from nnkit.nn.tracing import Formula, trace, trace_transform, trace_value
 from nnkit_builtins.activations import logistic
 from nnkit_builtins.layers import Dense, Dropout
 from nnkit_builtins.losses import CrossEntropy
@@ -32,7 +32,7 @@ class Product:
 
 
 @dataclass
-class Shares:
+class Normalize:
     """Each value divided by the row's sum: after exp (softmax), or after a floor just above 0."""
 
     width: int
@@ -48,21 +48,21 @@ class Exportable:
     classes: list[str]
 
 
-Step: TypeAlias = Elementwise | Product | Shares
+Step: TypeAlias = Elementwise | Product | Normalize
 
 
 def exportable(model: Model) -> Exportable:
     """Refuses, by name, a part that cannot be exported."""
     network, schema = model.network, model.schema
-    encoders = model.transforms[: len(schema.encoding.split())]
+    encoders = model.transforms[: schema.encoders]
     width = math.prod(network.in_shape)
     steps: list[Step] = [
-        Elementwise(record_transform(t, width), width) for t in model.transforms[len(encoders) :]
+        Elementwise(trace_transform(t, width), width) for t in model.transforms[len(encoders) :]
     ]
     size = width
     for part in network.parts:
         if isinstance(part, Activation):
-            steps.append(Elementwise(record_value(part), size))
+            steps.append(Elementwise(trace_value(part), size))
         elif type(part) is Dense:
             size = part.units
             steps.append(
@@ -89,7 +89,7 @@ def _require_precision(model: Model) -> None:
         for t in model.transforms
         if isinstance(t, Standardize)
     ]
-    if (scale := model.target_scale) is not None:
+    if (scale := model.head.target_scale) is not None:
         target = model.schema.target
         sides.append((target and [target], "target", scale[0] / scale[1], scale[0]))
     for names, kind, offsets, means in sides:
@@ -106,7 +106,7 @@ def _elementwise_layer(layer: Layer, width: int) -> Elementwise:
     """A stranger's layer exports if its inference is elementwise, as a PReLU's is."""
     sample = np.random.default_rng(0).standard_normal((8, width), np.float32)
     try:
-        formula = record(layer, lambda x: [layer.forward(x, False)], {"x": sample})
+        formula = trace(layer, lambda x: [layer.forward(x, False)], {"x": sample})
     except NnkitError as error:
         raise NnkitError(
             f"The layer '{layer}' cannot be exported: only dense, "
@@ -118,17 +118,19 @@ def _elementwise_layer(layer: Layer, width: int) -> Elementwise:
 def _output_steps(model: Model, width: int) -> list[Step]:
     def formula(part: Part, function: Callable[[Array], Array]) -> Elementwise:
         sample = np.linspace(-3, 3, 8 * width, dtype=np.float32).reshape(8, width)
-        return Elementwise(record(part, lambda x: [function(x)], {"x": sample}), width)
+        return Elementwise(trace(part, lambda x: [function(x)], {"x": sample}), width)
 
     loss = model.loss
     if not model.classes:
-        return [formula(loss, model.values_of)]
+        return [formula(loss, model.head.values)]
     softmax = type(loss).probabilities is CrossEntropy.probabilities
     if not softmax and type(loss).probabilities is not Loss.probabilities:
         raise NnkitError(f"The loss '{loss}' cannot be exported: it has probabilities of its own.")
-    steps: list[Step] = [] if model.calibration is None else [formula(loss, model.calibrated)]
+    steps: list[Step] = (
+        [] if model.head.calibration is None else [formula(loss, model.head.calibrated)]
+    )
     if not model.schema.single_output:
-        return [*steps, Shares(width, softmax)]
+        return [*steps, Normalize(width, softmax)]
     squash = (lambda x: logistic(x, 1.0)) if softmax else (lambda x: np.clip(x, 0, 1))
     return [
         *steps,

@@ -9,15 +9,16 @@ import numpy as np
 
 from nnkit import Format, Loss, Model
 from nnkit.errors import missing_extra
-from nnkit.recording import Formula, Node
-from nnkit_builtins.formats.exportable import MARK, Elementwise, Product, Shares, exportable
+from nnkit.nn.tracing import Formula, Node
+from nnkit_builtins.formats.exportable import MARK, Elementwise, Normalize, Product, exportable
 
 OPSET, IR_VERSION = 17, 8  # old enough for most runtimes
 OPERATORS = {
     "add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div", "power": "Pow",
     "negative": "Neg", "absolute": "Abs", "maximum": "Max", "minimum": "Min", "sqrt": "Sqrt",
     "exp": "Exp", "log": "Log", "tanh": "Tanh", "sin": "Sin", "cos": "Cos", "arctan": "Atan",
-    "floor": "Floor", "where": "Where", "greater": "Greater", "greater_equal": "GreaterOrEqual",
+    "floor": "Floor", "erf": "Erf",
+    "where": "Where", "greater": "Greater", "greater_equal": "GreaterOrEqual",
     "less": "Less", "less_equal": "LessOrEqual", "equal": "Equal", "isnan": "IsNaN",
     "logical_and": "And", "logical_or": "Or", "logical_not": "Not",
 }  # fmt: skip
@@ -43,7 +44,7 @@ class Onnx(Format):
                     "Gemm", signal, graph.constant(step.weights), graph.constant(step.bias)
                 )
             else:
-                signal = graph.shares(step, signal)
+                signal = graph.normalized(step, signal)
         output = "probabilities" if plan.classes else "value"
         nodes = [
             helper.make_node(op, inputs, [name])
@@ -61,7 +62,7 @@ class Onnx(Format):
             opset_imports=[helper.make_opsetid("", OPSET)],
             ir_version=IR_VERSION,
             producer_name="nnkit",
-            doc_string=f"{MARK}. The metadata 'inputs' says what a row holds; NaN marks a gap.",
+            doc_string=f"{MARK}. The metadata 'inputs' says what a row holds; NaN is missing.",
         )
         about = {"classes": plan.classes, "inputs": plan.input_notes}
         helper.set_model_props(
@@ -90,7 +91,7 @@ class _Graph:
 
     def formula(self, formula: Formula, signal: str) -> str:
         names: dict[Node, str] = {}
-        for node in formula.steps():
+        for node in formula.steps:
             arguments = [names[argument] for argument in node.arguments]
             match node.operation:
                 case "input":
@@ -107,7 +108,7 @@ class _Graph:
                     names[node] = self.add(OPERATORS[operation], *arguments)
         return names[formula.outputs[0]]
 
-    def shares(self, step: Shares, signal: str) -> str:
+    def normalized(self, step: Normalize, signal: str) -> str:
         if step.softmax:
             return self.add("Softmax", signal)
         floored = self.add("Max", signal, self.constant(Loss.floor))

@@ -9,14 +9,14 @@ import numpy as np
 from nnkit import Array, Augmentation, NnkitError, Schema
 
 ROWS_PER_MAP = 16
-MOST_MAPPED_PIXELS = 1 << 23
+MAX_MAPPED_PIXELS = 1 << 23
 
 
 class Distort(Augmentation):
     """Turns, scales, shifts and bends pictures, until the last part of the run.
 
     Each distortion is a map from a pixel to its source, made once, so a picture costs one lookup.
-    `rotate` is in degrees; `scale` is a share; `shift` and `elastic` are in 28ths of the side.
+    `rotate` is in degrees; `scale` is a fraction; `shift` and `elastic` are in 28ths of the side.
     """
 
     on_raw_rows = True
@@ -41,7 +41,7 @@ class Distort(Augmentation):
         if schema.image_shape is None:
             raise NnkitError("'distort' needs pictures, but this data is not. Use --augment none.")
         height, width, channels = (*schema.image_shape, 1)[:3]
-        count = max(1, min(self.count, MOST_MAPPED_PIXELS // rows.shape[1]))
+        count = max(1, min(self.count, MAX_MAPPED_PIXELS // rows.shape[1]))
         rng = np.random.default_rng(0)  # the maps are the same in every run; their order is not
         pixels = np.stack([self._map(height, width, rng) for _ in range(count)])
         self.maps = (pixels[..., None] * channels + np.arange(channels)).reshape(count, -1)
@@ -78,7 +78,7 @@ class Distort(Augmentation):
 
 @cache
 def _smoothing(size: int) -> Array:
-    """Weights that spread seven random values smoothly over `size` pixels, keeping the spread."""
+    """Weights that spread seven random values smoothly over `size` pixels, keeping the variance."""
     distance = np.linspace(0, 6, size)[:, None] - np.arange(7)
     weights: Array = np.exp(-0.5 * distance**2)
     weights /= np.linalg.norm(weights, axis=1, keepdims=True)

@@ -1,11 +1,11 @@
-"""Elementwise input preparation. Every `apply` here is recordable, so that it can be exported."""
+"""Elementwise input preparation. Every `apply` here can be traced, so that it can be exported."""
 
 import numpy as np
 
 from nnkit import Array, NnkitError, Schema, Transform
 from nnkit.errors import counted, listing
 from nnkit_builtins.datasets.arrays import is_unit_scale
-from nnkit_builtins.tables.cells import number
+from nnkit_builtins.datasets.tables.cells import number
 
 FAR = 1.0  # widths of the training range, from which a value beyond it is reported
 
@@ -74,9 +74,9 @@ class Threshold(PixelTransform):
 
 
 class Standardize(Transform):
-    """Gives each column mean 0 and spread 1, and fills its gaps with the mean.
+    """Gives each column mean 0 and standard deviation 1. A missing value gets the mean.
 
-    The `robust` spread is the mean distance from the mean, which a few huge values inflate less.
+    `robust` divides by the mean distance from the mean, which a few huge values inflate less.
     """
 
     def __init__(self, robust: bool = False) -> None:
@@ -89,11 +89,11 @@ class Standardize(Transform):
             known = column[np.isfinite(column)].astype(np.float64)
             if len(known):
                 mean[i], low[i], high[i] = known.mean(), known.min(), known.max()
-                spread = np.abs(known - mean[i]).mean() if self.robust else known.std()
-                # Flags stay as they are: scaled, a rare one would shout over the other columns.
-                is_flag = ((known == 0) | (known == 1)).all()
-                if spread > 1e-12 * abs(mean[i]):
-                    scale[i] = 1 if is_flag else 1 / spread
+                deviation = np.abs(known - mean[i]).mean() if self.robust else known.std()
+                # One-hot columns stay as they are: scaled, a rare one would shout over the others.
+                is_one_hot = ((known == 0) | (known == 1)).all()
+                if deviation > 1e-12 * abs(mean[i]):
+                    scale[i] = 1 if is_one_hot else 1 / deviation
         codes = [n for code in schema.details.get("missing", []) if (n := number(code)) is not None]
         self.state |= {"mean": mean, "scale": scale, "missing": codes}
         if not schema.image_shape:  # where one pixel's range says nothing
@@ -125,10 +125,10 @@ class Standardize(Transform):
 
     def apply(self, rows: Array) -> Array:
         scaled = (rows - self.state["mean"]) * self.state["scale"]
-        gaps = np.isnan(rows)
+        missing = np.isnan(rows)
         for code in self.state["missing"]:
-            gaps = gaps | (rows == code)
-        return np.where(gaps, 0, scaled).astype(np.float32)
+            missing = missing | (rows == code)
+        return np.where(missing, 0, scaled).astype(np.float32)
 
 
 class Squash(Transform):

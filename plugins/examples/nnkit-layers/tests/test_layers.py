@@ -3,7 +3,7 @@ import pytest
 
 import nnkit
 import nnkit.testing
-from nnkit.network import Stack
+from nnkit.nn.sequential import Sequential
 
 
 @pytest.mark.parametrize("what", ["nnkit-layers", "conv:4,stride=2,pad=1,bias=false", "maxpool:3"])
@@ -29,7 +29,7 @@ def channels_first(array):
 def test_values_and_gradients_agree_with_pytorch(spec, shape, name, arguments):
     torch = pytest.importorskip("torch")
     rng = np.random.default_rng(0)
-    stack = Stack(shape, [nnkit.Registry().make("layer", spec)], rng)
+    stack = Sequential(shape, [nnkit.Registry().make("layer", spec)], rng)
     stack.params[:] = rng.standard_normal(stack.params.size)
     (layer,), peer = stack.layers, getattr(torch.nn, name)(*arguments)
     layer.needs_dx = True

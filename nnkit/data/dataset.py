@@ -1,0 +1,91 @@
+"""What a dataset plugin provides."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from nnkit.nn.base import Array, Part, Shape
+from nnkit.specs import parse_specs
+from nnkit.watcher import Watcher
+
+Label: TypeAlias = str | int | float | bool
+
+
+@dataclass(kw_only=True)
+class Schema:
+    """What rows and targets mean. A model keeps the schema of its training data."""
+
+    classes: list[Label] | None = None  # None when the target is a number
+    columns: list[str] | None = None
+    width: int = 0  # values in a raw row; the core fills it in
+    target: str | None = None  # the target's name
+    image_shape: Shape | None = None  # (height, width[, channels]); pixels run from 0 to 255
+    single_output: bool = False  # two classes, told apart by one output
+    rescaled: bool = False  # the reader changed the numbers, so arrays must pass through it too
+    encoding: str = ""  # SPECs of the transforms without which the rows are not numbers
+    details: dict[str, Any] = field(default_factory=dict)  # JSON values for the reader's own use
+
+    @property
+    def encoders(self) -> int:
+        """How many of a model's transforms are its encoding."""
+        return len(parse_specs(self.encoding)) if self.encoding else 0
+
+
+@dataclass
+class Data(Schema):
+    """Loaded rows with their targets."""
+
+    x: Any  # an array, possibly memory-mapped, or a DataFrame for `encoding` to turn into one
+    y: Array | None = None  # indices into `classes`, or numbers; None if there is no target
+    test: Data | None = None
+    validation: Data | None = None
+    suggested: Mapping[str, Any] = field(default_factory=dict)  # settings that suit this data
+    notes: list[str] = field(default_factory=list)  # what the reader decided
+    identity: Array | None = None  # numbers that tell rows apart, where `x` will not do
+    keys: Array | None = None  # a hash of each row; the core fills it in
+    ids: list[str] | None = None  # what to call each row in predictions
+    id_name: str = "row"
+    skipped: dict[int, str] = field(default_factory=dict)  # rows with no answer, and why not
+    name: str = ""
+
+    @classmethod
+    def from_labels(cls, x: Any, labels: Any, **others: Any) -> Data:
+        """Data whose classes are the distinct labels, sorted."""
+        classes, y = np.unique(labels, return_inverse=True)
+        return cls(x, y.ravel(), classes=classes.tolist(), **others)
+
+    def strata(self) -> Array:
+        """Each row's class, or 0 where the target is a number."""
+        return self.y if self.classes and self.y is not None else np.zeros(len(self.x), np.intp)
+
+    def schema(self) -> Schema:
+        return Schema(**{item.name: getattr(self, item.name) for item in fields(Schema)})
+
+    def __repr__(self) -> str:
+        return f"Data({self.name}: {len(self.x):,} rows)"
+
+
+class Dataset(Part):
+    """A data set known by its name or, if it defines `recognises`, a reader of files."""
+
+    fallback: ClassVar[bool] = False  # asked only when no other reader recognises the source
+    downloads: ClassVar[bool] = False  # loading may use the network, so `nnkit check` does not
+    watcher = Watcher()  # the run's watcher, for the progress of a download
+    needs_targets = True  # False for predictions, where every row counts and no target does
+
+    @classmethod
+    def recognises(cls, source: Any) -> bool:
+        """Whether it reads `source`: a pathlib.Path that exists, or an object from Python."""
+        return False
+
+    @classmethod
+    def is_named(cls) -> bool:
+        return not any("recognises" in vars(base) for base in cls.__mro__ if base is not Dataset)
+
+    def load(self, source: Any, like: Schema | None) -> Data:
+        """Load `source`. `like` is the training data's schema when the rows must match it."""
+        raise self.lacks("load")

@@ -1,0 +1,1 @@
+"""A trained model: using it, scoring it, saving it and opening it."""

@@ -1,0 +1,76 @@
+"""What a network's outputs mean: classes with their probabilities, or numbers in their units."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nnkit.data.dataset import Schema
+from nnkit.nn.base import Array, Loss
+
+NO_FLOOR = -1e30
+
+
+@dataclass(eq=False)
+class Head:
+    loss: Loss
+    schema: Schema
+    target_scale: Array | None = None  # the mean and standard deviation of each target, as rows
+    target_floor: Array | None = None  # below it, answers level off so as to stay positive
+    calibration: Array | None = None  # the scale and the bias of each logit, as rows
+
+    def targets(self, y: Array) -> Array:
+        """What the network should output for these class indices or numbers."""
+        if self.schema.classes is None:
+            scale = self.target_scale
+            return np.asarray(y if scale is None else (y - scale[0]) / scale[1], np.float32)
+        units = [1] if self.schema.single_output else np.arange(len(self.schema.classes))
+        return self.loss.soften(np.equal(y[:, None], units).astype(np.float32))
+
+    def answers(self, outputs: Array) -> Array:
+        """Labels, or values: one for each row, or a row of them."""
+        if self.schema.classes is None:
+            values = self.values(outputs)
+            return values[:, 0] if values.shape[1] == 1 else values
+        labels: Array = np.asarray(self.schema.classes)[self.classes(outputs)]
+        return labels
+
+    def calibrated(self, outputs: Array) -> Array:
+        line = self.calibration
+        return outputs if line is None else outputs * line[0] + line[1]
+
+    def probabilities(self, outputs: Array) -> Array:
+        p = self.loss.probabilities(self.calibrated(outputs))
+        return np.hstack([1 - p, p]) if self.schema.single_output else p
+
+    def classes(self, outputs: Array) -> Array:
+        """The index of each row's answer: the likeliest class."""
+        rank = self.probabilities if self.schema.single_output else self.calibrated
+        indices: Array = rank(outputs).argmax(axis=1)
+        return indices
+
+    def values(self, outputs: Array) -> Array:
+        scale, floor = self.target_scale, self.target_floor
+        values = outputs if scale is None else outputs * scale[1] + scale[0]
+        if floor is None:
+            return values
+        # A hyperbola that leaves the straight line at the floor, and never reaches zero.
+        below = floor * (floor / (2 * floor - np.minimum(values, floor) + 1e-30))
+        return np.where(values < floor, below, values)
+
+    def rounded(self, values: Array) -> list[Any]:
+        """Values with only the digits that float32 outputs give them."""
+        scale, digits = self.target_scale, 7
+        if scale is not None:
+            digits += math.ceil(math.log10(max(np.abs(scale[0] / scale[1]).max() / 10, 1)))
+        spell = f"%.{min(digits, 17)}g".__mod__
+        flat = np.array(list(map(float, map(spell, values.ravel().tolist()))))
+        rounded: list[Any] = flat.reshape(values.shape).tolist()
+        return rounded
+
+
+def floor_for(y: Array, earlier: Array | None = None) -> Array | None:
+    """Half the least value of each target that is never negative, nor was in `earlier` training."""
+    half = y.min(axis=0) / 2 if earlier is None else np.minimum(y.min(axis=0) / 2, earlier)
+    return np.where(half >= 0, half, NO_FLOOR) if (half >= 0).any() else None

@@ -1,0 +1,255 @@
+"""A trained model: input preparation, a network, and the meaning of its outputs."""
+
+from __future__ import annotations
+
+import math
+import os
+import time
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nnkit.data.dataset import Data, Schema
+from nnkit.data.seen import Seen, unseen_rows
+from nnkit.data.transform import Transform
+from nnkit.errors import NnkitError, NnkitWarning
+from nnkit.model import files
+from nnkit.model.head import Head
+from nnkit.model.scores import Score, make_metrics
+from nnkit.model.serialization import make_record, restore_parts
+from nnkit.nn.base import Array, Loss
+from nnkit.nn.sequential import Sequential
+from nnkit.registry.contracts import Record
+from nnkit.registry.registry import Registry, as_registry
+from nnkit.settings.fields import Settings, checked
+from nnkit.settings.scopes import in_scopes, recipe
+from nnkit.sources import aligned, load_data
+
+VALUES_PER_CHUNK = 1 << 19  # bounds the memory of a prediction, whatever the number of rows
+
+
+@dataclass(repr=False, eq=False)
+class Model:
+    network: Sequential
+    transforms: list[Transform]
+    head: Head
+    settings: Settings
+    registry: Registry
+    seen: list[Seen] = field(default_factory=list)
+    history: list[dict[str, Any]] = field(default_factory=list)  # an entry for each epoch
+    generations: list[dict[str, Any]] = field(default_factory=list)
+    checkpoint: Record | None = None  # what an unfinished run needs in order to resume
+    score: Score | None = None  # on the test rows of the run that made this object
+    findings: list[str] = field(default_factory=list)  # what went badly in that run
+
+    def predict(self, rows: Any) -> Array:
+        """The label or value for each raw row. `rows` is an array, a DataFrame or a path."""
+        return self.head.answers(self.outputs(rows))
+
+    def probabilities(self, rows: Any) -> Array:
+        """A matrix with a row for each input and a column for each of `classes`."""
+        if self.schema.classes is None:
+            raise NnkitError(
+                "This model predicts a number, so it has no probabilities. Use predict."
+            )
+        return self.head.probabilities(self.outputs(rows))
+
+    def layer_outputs(self, rows: Any) -> list[Array]:
+        """The prepared input, followed by each layer's output."""
+        _warn(self.check(raw := self._raw(rows)))
+        return self.network.forward(self.prepare(raw))
+
+    def outputs(self, rows: Any) -> Array:
+        """The last layer's outputs."""
+        outputs, notes = self.infer(self._raw(rows))
+        _warn(notes)
+        return outputs
+
+    def evaluate(self, source: Any, metric: Any = None, **reading: Any) -> Score:
+        """Score a data set's test part, else all its rows, but none that trained the model."""
+        registry = Registry([self.registry])
+        specs = checked({"metric": metric}, registry).get("metric")
+        metrics = make_metrics(specs, self.schema, registry)
+        data = self.read(source, needs_targets=True, **reading)
+        score = self.score_unseen(aligned(data.test or data, self.schema))
+        score.measure(metrics)
+        _warn(score.warnings)
+        return score
+
+    @property
+    def classes(self) -> list[Any] | None:
+        return self.schema.classes
+
+    @property
+    def schema(self) -> Schema:
+        return self.head.schema
+
+    @property
+    def loss(self) -> Loss:
+        return self.head.loss
+
+    def get_weights(self) -> list[Array]:
+        """Copies, layer by layer: W of shape (inputs, outputs), then its bias."""
+        return self.network.get_weights()
+
+    def set_weights(self, arrays: Iterable[Array]) -> None:
+        """Take arrays as `get_weights` gives them. New weights end the calibration."""
+        before = self.network.params.copy()
+        self.network.set_weights(arrays)
+        if not np.array_equal(before, self.network.params):
+            self.head.calibration = None
+
+    def save(self, path: str | os.PathLike[str], force: bool = False) -> None:
+        """Write the format that the extension names. `force` lets it replace any file."""
+        files.save(self, Path(path), force)
+
+    def record(self) -> Record:
+        return make_record(self)
+
+    def read(self, source: Any, needs_targets: bool = False, **reading: Any) -> Data:
+        """Load a name, path or object so that its rows suit this model."""
+        options = in_scopes(self.settings.options, self.registry, "model")
+        options |= checked(reading, self.registry)
+        return load_data(source, self.registry, options, self.schema, needs_targets=needs_targets)
+
+    def recipe(self) -> dict[str, Any]:
+        """The settings that a model file keeps."""
+        return recipe(self.settings.values(), self.registry)
+
+    def prepare(self, rows: Any) -> Array:
+        """Raw rows as the network's float32 inputs."""
+        return finite_inputs(*self.encode(rows), range(len(rows)))
+
+    def encode(self, rows: Any) -> tuple[Array, list[Transform]]:
+        """Raw rows as numbers, and the transforms that are still to be applied to those."""
+        count = self.schema.encoders
+        for transform in self.transforms[:count]:
+            rows = transform.apply(rows)
+        return rows, self.transforms[count:]
+
+    def check(self, rows: Any) -> list[str]:
+        """Refuse raw rows that do not suit the model, and return any notes about them."""
+        return self._checked(rows)[1]
+
+    def _checked(self, rows: Any) -> tuple[Array, list[str]]:
+        """The rows as numbers, after each transform up to the first on numbers has seen them."""
+        count, notes = self.schema.encoders, []
+        if not count and rows.shape[1] != self.schema.width:
+            raise NnkitError(
+                f"The model takes rows of {self.schema.width} values, not {rows.shape[1]}."
+            )
+        for i, transform in enumerate(self.transforms[: count + 1]):
+            notes += transform.check(rows)
+            rows = transform.apply(rows) if i < count else rows
+        return rows, notes
+
+    def score_unseen(self, data: Data) -> Score:
+        """Score the rows that did not train the model or, failing that, all rows as such."""
+        index, notes = unseen_rows(self.seen, data)
+        score = self.score_rows(data, index if 0 < len(index) < len(data.x) else None)
+        score.notes, score.on_training_rows = score.notes + notes, not len(index)
+        return score
+
+    def score_rows(self, data: Data, index: Array | None = None) -> Score:
+        """Score data whose classes are aligned with the model's, or the rows `index` of it."""
+        assert data.y is not None
+        started = time.perf_counter()
+        x, y = (data.x, data.y) if index is None else (data.x.take(index, axis=0), data.y[index])
+        outputs, doubts = self.infer(x)
+        if self.schema.classes is None:
+            if y.shape != outputs.shape:
+                raise NnkitError(
+                    f"The model gives {outputs.shape[1]} values a row, not {y.shape[1]}."
+                )
+            answers, probabilities = self.head.values(outputs), None
+        else:
+            answers, probabilities = self.head.classes(outputs), self.head.probabilities(outputs)
+        loss = float(self.loss.value(outputs, self.head.targets(y)).mean(dtype=np.float64))
+        rows = np.arange(len(y)) if index is None else index
+        seconds = time.perf_counter() - started
+        return Score(
+            data, y, answers, probabilities, rows, loss, seconds, data.notes + doubts, doubts
+        )
+
+    def _raw(self, rows: Any) -> Any:
+        is_array = isinstance(rows, np.ndarray) or (
+            isinstance(rows, list | tuple) and not any(isinstance(row, dict) for row in rows[:1])
+        )
+        if is_array and not self.schema.encoding:
+            rows = self._as_matrix(rows)
+            return self.read((rows, None)).x if self.schema.rescaled and rows.size else rows
+        data = self.read(list(rows) if is_array else rows)
+        if data.skipped:
+            row, reason = next(iter(data.skipped.items()))
+            raise NnkitError(f"{data.ids[row] if data.ids else row + 1} is {reason}.")
+        return (data.test or data).x
+
+    def _as_matrix(self, rows: Any) -> Array:
+        """Rows of numbers, where one row or one picture alone is a matrix of one row."""
+        try:
+            matrix = np.asarray(rows)
+            matrix = matrix if matrix.dtype.kind in "uif" else matrix.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise NnkitError(f"The model takes equally long rows of numbers: {error}") from None
+        width = self.schema.width
+        if matrix.shape == self.schema.image_shape or (
+            matrix.ndim < 2 and width > 1 and matrix.size
+        ):
+            return matrix.reshape(1, -1)
+        return matrix.reshape(matrix.shape[0] if matrix.ndim else 1, -1 if matrix.size else width)
+
+    def infer(self, rows: Any) -> tuple[Array, list[str]]:
+        """The outputs for raw rows that have been read, and any notes about those rows."""
+        widest = max(map(math.prod, self.network.shapes))
+        size, chunks = max(1, VALUES_PER_CHUNK // widest), []
+        rows, notes = self._checked(rows)
+        remaining = self.transforms[self.schema.encoders :]
+        for start in range(0, len(rows), size):
+            inputs = finite_inputs(rows[start : start + size], remaining, range(start, len(rows)))
+            chunks.append(self.network.forward(inputs)[-1])
+        if len(chunks) == 1:
+            return chunks[0], notes
+        chunks = chunks or [np.empty((0, *self.network.shapes[-1]), np.float32)]
+        return np.concatenate(chunks), notes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # By way of the record, since a plugin file's classes cannot be pickled by name.
+        return from_record, (self.record(), self.registry)
+
+    def __repr__(self) -> str:
+        classes = self.schema.classes
+        return f"Model({self.network}, {f'{len(classes)} classes' if classes else 'regression'})"
+
+
+def _warn(notes: list[str]) -> None:
+    for note in notes:
+        warnings.warn(note, NnkitWarning, stacklevel=4)
+
+
+def finite_inputs(rows: Array, transforms: Iterable[Transform], places: Any) -> Array:
+    """Apply `transforms`, and refuse NaN and infinity. `places` are the rows' indices."""
+    whole_numbers = rows.dtype.kind in "ui"
+    for transform in transforms:
+        rows = transform.apply(rows)
+    rows = np.ascontiguousarray(rows, np.float32)
+    if not (whole_numbers or np.isfinite(rows).all()):
+        row, column = np.argwhere(~np.isfinite(rows))[0]
+        raise NnkitError(
+            f"Row {places[row] + 1}, input {column + 1} is NaN, infinite or too large. "
+            "Fix or remove that row."
+        )
+    return rows
+
+
+def load(path: str | os.PathLike[str], plugin: object = None) -> Model:
+    """Open a model or checkpoint. `plugin` gives any plugin files or classes that it needs."""
+    registry = as_registry(plugin)
+    return from_record(files.read(Path(path), registry), registry, str(path))
+
+
+def from_record(record: Record, registry: Registry, name: str = "The model") -> Model:
+    return Model(registry=registry, **restore_parts(record, registry, name))

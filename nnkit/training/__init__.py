@@ -1,0 +1,1 @@
+"""A run: prepare the data, then fit a model to it."""

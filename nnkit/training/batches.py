@@ -1,0 +1,95 @@
+"""Training rows, turned into spans of network inputs and targets as they are needed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nnkit.data.dataset import Data, Label
+from nnkit.data.transform import Augmentation
+from nnkit.engine import Span
+from nnkit.errors import NnkitError, suggest
+from nnkit.model.model import Model, finite_inputs
+from nnkit.nn.base import Array
+from nnkit.options import convert
+
+
+class Feed:
+    """The rows `index` of `data`. They are never copied whole, so pixels stay bytes on disk."""
+
+    def __init__(
+        self,
+        model: Model,
+        data: Data,
+        index: Array,
+        augmentations: Sequence[Augmentation],
+        rng: np.random.Generator,
+    ) -> None:
+        assert data.y is not None
+        self.model, self.index, self.y, self.rng = model, index, data.y, rng
+        self.rows, self.transforms = model.encode(data.x)
+        classes = np.arange(len(data.classes or ()))
+        self.class_targets = model.head.targets(classes) if data.classes else None
+        self.early = [one for one in augmentations if one.on_raw_rows]
+        self.late = [one for one in augmentations if not one.on_raw_rows]
+        self.class_weights = _class_weights(
+            model.settings.class_weights, data.classes, self.y[index]
+        )
+
+    def span(
+        self, index: Array, batch_size: int, rates: list[float], progress: float | None
+    ) -> Span:
+        """The rows `index`, augmented unless `progress` is None."""
+        rows, y = self._vary(self.rows.take(index, axis=0), self.early, progress), self.y[index]
+
+        def prepare() -> Array:
+            inputs = finite_inputs(rows, self.transforms, index)
+            return np.ascontiguousarray(self._vary(inputs, self.late, progress), np.float32)
+
+        table = self.class_targets
+        targets = self.model.head.targets(y) if table is None else table.take(y, axis=0)
+        weights = np.full((len(y), 1), 1 / batch_size, np.float32)
+        if short := len(y) % batch_size:
+            weights[-short:] = 1 / short
+        if self.class_weights is not None:
+            weights *= self.class_weights[y, None]
+        return Span(prepare, targets, weights, rates, None if self.late else rows)
+
+    def draw(self, count: int) -> Span:
+        """One batch of `count` random rows, or of all rows if there are no more."""
+        index = self.index
+        if count < len(index):
+            index = self.rng.choice(index, count, replace=False)
+        return self.span(index, len(index), [], None)
+
+    def _vary(self, rows: Array, steps: list[Augmentation], progress: float | None) -> Array:
+        if progress is not None:
+            for augmentation in steps:
+                rows = augmentation.vary(rows, self.rng, progress)
+        return rows
+
+
+def _class_weights(text: str | None, classes: list[Label] | None, y: Array) -> Array | None:
+    """Each class's weight, scaled so that the mean over the rows is one."""
+    if text is None or text.lower() == "none":
+        return None
+    if classes is None:
+        raise NnkitError("--class-weights needs classes, but the target is a number.")
+    counts, names = np.bincount(y, minlength=len(classes)), [str(label) for label in classes]
+    weights = np.ones(len(classes))
+    if text.lower() == "balanced":
+        weights /= np.maximum(counts, 1)
+    else:
+        for item in text.split(","):
+            name, _, number = (part.strip() for part in item.rpartition("="))
+            if name not in names:
+                raise NnkitError(
+                    f"--class-weights takes 'balanced' or class=weight pairs, and '{item}' names "
+                    f"no class. {suggest(name or number, ['balanced', *names])}"
+                )
+            weights[names.index(name)] = convert(number, float, f"The weight of class {name}")
+    if weights.min() < 0 or weights @ counts == 0:
+        raise NnkitError("--class-weights cannot be negative, nor all zero.")
+    scaled: Array = (weights * len(y) / (weights @ counts)).astype(np.float32)
+    return scaled

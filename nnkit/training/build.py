@@ -1,0 +1,122 @@
+"""The model that a run starts from: a new one, or an earlier one with new settings."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nnkit.data.dataset import Data, Schema
+from nnkit.data.transform import Augmentation, Transform
+from nnkit.errors import NnkitError
+from nnkit.model.head import Head, floor_for
+from nnkit.model.model import Model
+from nnkit.nn.base import Activation, Array, Layer, Loss
+from nnkit.nn.sequential import Sequential, require_memory
+from nnkit.registry.registry import Registry
+from nnkit.settings.fields import FLAGS, Settings
+from nnkit.specs import parse_specs
+from nnkit.training.architecture import DENSE, hidden_layers, output_layer
+from nnkit.training.holdout import Division
+
+MAX_PIXELS_TO_FIT = 1 << 23
+
+
+def new_model(settings: Settings, data: Data, index: Array, registry: Registry) -> Model:
+    """A model whose preparation is fitted on the rows `index`, and on no others."""
+    assert data.y is not None
+    schema, target_scale = data.schema(), None
+    transforms = make_transforms(settings, schema, registry)
+    rows = sample_to_fit(data, index)
+    described = schema
+    for transform in transforms:
+        transform.fit(rows, described)
+        transform.check(rows)
+        rows = transform.apply(rows)
+        described = replace(described, columns=transform.describe() or described.columns)
+    width = rows.shape[1]
+    in_shape = schema.image_shape if math.prod(schema.image_shape or [0]) == width else None
+    if schema.classes is None:
+        outputs = data.y.shape[1]
+        # An output activation has a range of its own, which scaled targets would leave.
+        if not parse_specs(settings.output_activation):
+            mean, deviation = data.y[index].mean(axis=0), data.y[index].std(axis=0)
+            target_scale = np.stack([mean, np.where(deviation > 0, deviation, 1)])
+    elif len(schema.classes) < 2:
+        raise NnkitError(
+            f"{data.name} has only one class, '{schema.classes[0]}'. Is the target right?"
+        )
+    else:
+        outputs = 1 if schema.single_output else len(schema.classes)
+    parts = make_parts(settings, width, outputs, registry)
+    layers = [part for part in parts if isinstance(part, Layer)]
+    require_memory(layers, in_shape or (width,), min(settings.batch_size, len(index)))
+    network = Sequential(in_shape or (width,), parts, np.random.default_rng([settings.seed, 0]))
+    hidden = parts[: -len(output_layer(settings, outputs))]
+    sizes = [next(iter(part.spec.options.values())) for part in hidden if part.spec.name == DENSE]
+    settings = replace(
+        settings,
+        layers=" ".join(map(repr, hidden)) or "none",
+        hidden=",".join(map(str, sizes)) or "none",
+    )
+    floor = None if schema.classes else floor_for(data.y[index])
+    head = Head(make_loss(settings, schema, registry), schema, target_scale, floor)
+    return Model(network, transforms, head, settings, registry)
+
+
+def continued_model(model: Model, settings: Settings, rows: Division) -> Model:
+    """It keeps its network and its fitted preparation."""
+    own = {name: getattr(model.settings, name) for name in FLAGS if FLAGS[name].scope == "fixed"}
+    model.settings, head = replace(settings, **own), model.head
+    head.loss = make_loss(settings, model.schema, model.registry)
+    if settings.epochs or settings.evolve:
+        head.calibration = None
+        if head.target_floor is not None and rows.data.y is not None:
+            head.target_floor = floor_for(rows.data.y[rows.index], head.target_floor)
+    return model
+
+
+def sample_to_fit(data: Data, index: Array) -> Any:
+    """The training rows or, of many pictures, an even sample of them."""
+    stride = math.ceil(len(index) * data.width / MAX_PIXELS_TO_FIT) if data.image_shape else 1
+    return data.x.take(index[::stride], axis=0)
+
+
+def make_parts(
+    settings: Settings, inputs: int, outputs: int, registry: Registry
+) -> list[Layer | Activation]:
+    specs = hidden_layers(settings, inputs, outputs, registry) + output_layer(settings, outputs)
+    options = layer_options(settings.options, registry)
+    return [registry.make("layer", spec, options) for spec in specs]
+
+
+def layer_options(options: Mapping[str, Any], registry: Registry) -> dict[str, Any]:
+    """Those that some layer has marked as a setting. They reach every layer that takes them."""
+    known = registry.settings() if options else {}
+    return {
+        name: value
+        for name, value in options.items()
+        if name in known and any(entry.kind == "layer" for entry in known[name].takers)
+    }
+
+
+def make_transforms(settings: Settings, schema: Schema, registry: Registry) -> list[Transform]:
+    specs = parse_specs(schema.encoding)
+    # A run prints the encoding with the preparation, so it may be pasted back with it.
+    specs += [spec for spec in parse_specs(settings.prepare) if spec not in specs]
+    transforms = [registry.make("transform", spec) for spec in specs]
+    for transform in transforms:
+        if isinstance(transform, Augmentation):
+            raise NnkitError(f"'{transform}' varies training rows. Give it to --augment.")
+    return transforms
+
+
+def make_loss(settings: Settings, schema: Schema, registry: Registry) -> Loss:
+    usual = "cross-entropy" if schema.classes else "squared-error"
+    loss: Loss = registry.make("loss", settings.loss or usual)
+    if loss.classes_only and not schema.classes:
+        raise NnkitError(
+            f"The loss {loss} needs classes, but the target is a number. Use --loss {usual}."
+        )
+    return loss

@@ -1,0 +1,127 @@
+"""Why a run went badly, in plain words. A healthy run has nothing to say."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from nnkit.model.model import Model
+from nnkit.model.scores import Score
+from nnkit.nn.base import Array
+from nnkit.training.giveaways import giveaway
+from nnkit.training.holdout import Division
+
+SAMPLE_ROWS = 512
+
+
+def diagnose(model: Model, rows: Division) -> list[str]:
+    settings, data, validation = model.settings, rows.data, rows.validation
+    if not (settings.epochs or settings.evolve):
+        return []
+    sample = np.random.default_rng(0).permutation(rows.index)[:SAMPLE_ROWS]
+    trained = replace(model, head=replace(model.head, calibration=None)).score_rows(data, sample)
+    unseen = model.score or (
+        model.score_rows(validation.data, validation.chosen) if validation else None
+    )
+    lower = f"Try --lr {(settings.lr or 0) / 10:.3g}."
+    score, findings = unseen or trained, []
+    is_useless = _no_better_than_guessing(score)
+    if settings.epochs and _loss_rose(model, trained):
+        findings.append(f"The loss grew, so the learning rate is too high. {lower}")
+    if settings.epochs and (is_useless or _quality(trained) < 0.9):
+        findings += _idle_units(model, data.x.take(sample, axis=0), lower)
+    if is_useless:
+        findings.insert(0, _why_useless(trained, score, explained=bool(findings)))
+    if unseen and _overfits(trained, unseen):
+        # Fewer epochs, smaller layers and dropout each cost as often as they gained.
+        findings.append(
+            f"The model is overfitting: it scores {_quality(trained):.0%} on rows it trained on "
+            f"but {_quality(unseen):.0%} on new ones. More rows would help most."
+        )
+    if _skill(score) > 0.85 and not score.on_training_rows and (names := giveaway(data)):
+        findings.append(
+            f"{' and '.join(names)} alone give{'s' * (len(names) == 1)} the target away. If that "
+            "is not known in advance, the score is too good: train without it."
+        )
+    return findings
+
+
+def _why_useless(trained: Score, score: Score, explained: bool) -> str:
+    guess = "the commonest class" if score.classes else "the mean"
+    fact = f"The model is no better than always answering {guess}"
+    if explained:
+        return f"{fact}."
+    if score.classes and np.bincount(score.truth).max() > 0.8 * score.total:
+        return f"{fact}, as the others are rare. To catch more, give --class-weights balanced."
+    if not _no_better_than_guessing(trained):
+        return f"{fact}: what it learned holds for no new row. Check the target and the inputs."
+    return f"{fact}, even on its training rows. Check the target, the layers and --lr."
+
+
+def _skill(score: Score) -> float:
+    """R², which for classes is that of the probabilities."""
+    if score.probabilities is None:
+        return score.r2
+    truth = np.equal(score.truth[:, None], np.arange(score.probabilities.shape[1]))
+    variance = truth.var(axis=0).sum()
+    error = ((truth - score.probabilities) ** 2).sum(axis=1).mean()
+    return float(1 - error / variance) if variance else 0.0
+
+
+def _quality(score: Score) -> float:
+    return score.accuracy if score.classes else score.r2
+
+
+def _no_better_than_guessing(score: Score) -> bool:
+    if not score.classes:
+        return score.total > 1 and score.r2 <= 0.01
+    commonest = np.bincount(score.truth).max()
+    return bool(score.correct < score.total and score.correct <= commonest + 0.005 * score.total)
+
+
+def _loss_rose(model: Model, trained: Score) -> bool:
+    """Whether an epoch was far worse than silence would be, or the loss climbed and stayed up."""
+    losses = [entry["loss"] for entry in model.history[-model.settings.epochs :]]
+    targets = model.head.targets(trained.truth)
+    silent = float(model.loss.value(np.zeros_like(targets), targets).mean())
+    return bool(losses) and (
+        max(losses) > 5 * silent or losses[-1] > max(1.5 * min(losses), silent / 2)
+    )
+
+
+def _idle_units(model: Model, rows: Array, lower: str) -> list[str]:
+    """Layers in which most units have no derivative for any row, or for nearly any."""
+    findings = []
+    activations = model.network.forward(model.prepare(rows))
+    for i, layer in enumerate(model.network.layers[:-1], start=1):
+        activation, y = getattr(layer, "activation", None), activations[i].reshape(len(rows), -1)
+        if activation is None or not activation.exact:
+            continue
+        with np.errstate(all="ignore"):
+            low, near_low, near_high, high = activation.value(
+                np.array([-1e4, -1e3, 1e3, 1e4], np.float32)
+            )
+        floor, ceiling = np.isclose([low, high], [near_low, near_high], atol=0.01)
+        if floor and ceiling:
+            fraction = (np.minimum(abs(y - low), abs(y - high)) < 0.01 * abs(high - low)).mean()
+            if fraction > 0.9:
+                findings.append(
+                    f"Layer {i}'s units are saturated: {fraction:.0%} of their outputs lie where "
+                    f"{activation} is flat, so they hardly learn. Scale the inputs, "
+                    f"or lower the learning rate. {lower}"
+                )
+        # Weight decay silences most units that a table has no use for, at no cost.
+        elif (fraction := (np.ptp(y, axis=0) < 1e-6).mean()) > 0.95:
+            findings.append(
+                f"{fraction:.0%} of layer {i}'s units are dead: "
+                "they give the same output for every row. "
+                f"A learning rate that is too high kills them. {lower}"
+            )
+    return findings
+
+
+def _overfits(trained: Score, unseen: Score) -> bool:
+    """A gap that is large, and beyond what so few rows could show by chance."""
+    gap = _quality(trained) - _quality(unseen)
+    return _quality(trained) > 0.6 and gap > max(0.15, 1.5 / unseen.total**0.5)

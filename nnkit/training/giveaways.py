@@ -1,0 +1,77 @@
+"""Columns that alone explain a near-perfect score, as one derived from the target does."""
+
+import itertools
+
+import numpy as np
+
+from nnkit.data.dataset import Data
+from nnkit.data.hashing import input_keys
+from nnkit.nn.base import Array
+
+SAMPLE_ROWS = 400
+MAX_COLUMNS = 200
+PAIRED = 10  # of the best single columns
+NEARLY_ALL = 0.95
+
+
+def giveaway(data: Data) -> list[str]:
+    """The names of one or two columns that tell the target nearly always, if there are such."""
+    assert data.y is not None
+    if data.image_shape or not 1 < data.width <= MAX_COLUMNS or len(data.x) < 30:
+        return []
+    rows = _sample(data)
+    x, y = _as_numbers(data, rows), data.y[rows]
+    skills = [_skill(x[:, [i]], y) for i in range(data.width)]
+    ranked = np.argsort(skills)[::-1].tolist()
+    best, skill = ranked[:1], max(skills)
+    if skill < NEARLY_ALL and data.width > 2:
+        pairs = map(sorted, itertools.combinations(ranked[:PAIRED], 2))
+        skill, best = max((_skill(x[:, pair], y), pair) for pair in pairs)
+    names = data.columns or [f"input {i + 1}" for i in range(data.width)]
+    return [names[i] for i in best] if skill >= NEARLY_ALL else []
+
+
+def _sample(data: Data) -> Array:
+    """Distinct rows, since a copy would be its original's neighbour, with rare classes too."""
+    assert data.y is not None
+    rows = np.unique(input_keys(data), return_index=True)[1]
+    if len(rows) < 30:  # then rows repeat by nature
+        rows = np.random.default_rng(0).permutation(len(data.x))
+    if not data.classes:
+        return rows[:SAMPLE_ROWS]
+    classes = np.unique(data.y[rows])[:40]
+    return np.concatenate([rows[data.y[rows] == k][: SAMPLE_ROWS // len(classes)] for k in classes])
+
+
+def _as_numbers(data: Data, rows: Array) -> Array:
+    """Standardized columns. A category's number is arbitrary, but it is nearest to itself."""
+    x = data.x.take(rows, axis=0)
+    columns = x.T if isinstance(x, np.ndarray) else (cells for _, cells in x.items())
+    x = np.column_stack([c if c.dtype.kind in "uif" else c.factorize()[0] for c in columns])
+    x = x.astype(np.float64)
+    least = np.nan_to_num(np.fmin.reduce(x, axis=0))
+    x = np.nan_to_num(x - least, nan=-1)  # that a value is missing can give the answer away too
+    scaled: Array = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-30)
+    return scaled
+
+
+def _skill(x: Array, y: Array) -> float:
+    """The fraction of a blind guess's error that a simple rule on these columns removes."""
+    distances = np.diag(np.full(len(x), np.inf, np.float32))
+    for column in x.T.astype(np.float32):
+        distances += np.subtract.outer(column, column) ** 2
+    neighbours = y[np.argmin(distances, axis=1)]
+    terms = np.column_stack([np.ones(len(x)), x, x.prod(axis=1)])
+    if y.ndim == 1:
+        counts = np.bincount(y)
+        error = (neighbours != y).mean()
+        if (counts > 0).sum() == 2:  # a straight boundary, whose edge neighbours blur
+            side = y == y[0]
+            scores = terms[:, :-1] @ np.linalg.lstsq(terms[:, :-1], side)[0]
+            passed = np.cumsum(np.where(side[np.argsort(scores)], 1, -1))
+            ends = np.diff(np.sort(scores), append=np.inf) > 1e-9
+            error = min(error, ((~side).sum() + passed[ends].min()) / len(y))
+        return float(1 - error / (1 - counts.max() / len(y))) if counts.max() < len(y) else 0.0
+    fitted = terms @ np.linalg.lstsq(terms, y)[0]
+    error = min(((guess - y) ** 2).mean() for guess in (neighbours, fitted))
+    return float(1 - error / y.var(axis=0).mean()) if y.var(axis=0).any() else 0.0

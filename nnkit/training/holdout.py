@@ -1,0 +1,118 @@
+"""A run's data: loaded, and divided into training, validation and test rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nnkit.data.dataset import Data, Schema
+from nnkit.data.hashing import fingerprint, row_keys
+from nnkit.data.repeats import Repeats, find_repeats
+from nnkit.data.seen import Marks, Seen, earlier_roles
+from nnkit.data.split import NEW, TEST, TRAINING, VALIDATION, split
+from nnkit.errors import NnkitError
+from nnkit.model.model import Model
+from nnkit.nn.base import Array
+from nnkit.registry.registry import Registry
+from nnkit.settings.fields import Settings
+from nnkit.settings.scopes import in_scopes
+from nnkit.sources import aligned, load_data
+from nnkit.watcher import Watcher
+
+
+@dataclass
+class Rows:
+    """Some rows of a data set, or all of them."""
+
+    data: Data
+    chosen: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.data.x if self.chosen is None else self.chosen)
+
+
+@dataclass
+class Division:
+    data: Data
+    index: Array  # of the training rows
+    validation: Rows | None
+    test: Rows | None
+    seen: list[Seen]
+    repeats: Repeats
+    is_familiar: bool  # an earlier model has seen every row
+
+    def lacks_validation(self, what: str) -> NnkitError:
+        cause = "There are none. Give --validation with a fraction such as 0.2"
+        if self.is_familiar:
+            cause = "The model may have trained on all of these. Give --validation DATASET"
+        return NnkitError(f"{what} needs validation rows. {cause}.")
+
+    def halves(self) -> tuple[Array, Array]:
+        """The training rows in two parts."""
+        roles = np.full(len(self.data.x), TRAINING)
+        roles[self.index] = NEW
+        is_second = split(self.data, self.repeats, roles, 2**32, 0.5, 0)[self.index] == TEST
+        return self.index[~is_second], self.index[is_second]
+
+    @cached_property
+    def fingerprints(self) -> list[str]:
+        """What a checkpoint must find unchanged."""
+        parts = [self.data, *([self.validation.data] if self.validation else [])]
+        return [*(fingerprint(row_keys(data)) for data in parts), str(len(self.index))]
+
+
+@dataclass
+class Loader:
+    registry: Registry
+    watcher: Watcher
+    settings: Settings  # with the readers' options
+
+    def training_data(self, source: Any, earlier: Model | None) -> Data:
+        like = earlier.schema if earlier else None
+        data = self._load(source, like)
+        if like and like.target and data.target not in (None, like.target):
+            raise NnkitError(
+                f"The target {data.target} conflicts with --from: the model predicts {like.target}."
+            )
+        return aligned(data, like or data, new_classes=False)
+
+    def divide(self, data: Data, settings: Settings, earlier: Model | None) -> Division:
+        like = earlier.schema if earlier else data.schema()
+        test, validation, fraction = data.test, data.validation, 0.0
+        if settings.test is not None:
+            test = self._load(settings.test, like)
+            test = test.test or test
+        if isinstance(settings.validation, float):
+            fraction = 0.0 if validation else settings.validation
+        else:
+            validation = self._load(settings.validation, like)
+            validation = validation.validation or validation
+        roles = earlier_roles(seen := earlier.seen if earlier else [], data)
+        is_familiar = not (roles == NEW).any()
+        holdout = 0 if test else settings.holdout
+        # Rows may join the training rows, but none that has been among them may leave.
+        for role, wanted in (TEST, holdout), (VALIDATION, fraction):
+            roles[roles == role] = role if wanted else TRAINING
+        seed = settings.seed if settings.split_seed is None else settings.split_seed
+        repeats = find_repeats(data)
+        roles = split(data, repeats, roles, seed, holdout, fraction)
+        marks = Marks.of(data, repeats, roles)
+        index = np.flatnonzero(roles == TRAINING)
+        if not len(index):
+            raise NnkitError(f"Every row of {data.name} is held out. Give more rows, or --test.")
+
+        def rows(separate: Data | None, role: int) -> Rows | None:
+            if separate:
+                return Rows(aligned(separate, like))
+            return Rows(data, np.flatnonzero(roles == role)) or None
+
+        seen = [*(one for one in seen if not one.is_within(marks)), marks]
+        parts = rows(validation, VALIDATION), rows(test, TEST)
+        return Division(data, index, *parts, seen, repeats, is_familiar)
+
+    def _load(self, source: Any, like: Schema | None) -> Data:
+        options = self.settings.options
+        if like:  # what shapes the model is settled
+            options = in_scopes(options, self.registry, "model", "run", "local")
+        return load_data(source, self.registry, options, like, self.watcher)

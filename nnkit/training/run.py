@@ -1,0 +1,138 @@
+"""One run in two steps: prepare the data, then fit a model to it."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nnkit.model import files
+from nnkit.model.model import Model, from_record, load
+from nnkit.model.scores import Score, make_metrics
+from nnkit.registry.registry import Registry
+from nnkit.settings.fields import Settings, checked
+from nnkit.settings.files import Source, plugins_named_by, resolve, user_sources
+from nnkit.settings.scopes import in_scopes
+from nnkit.training import build, checks, holdout
+from nnkit.training.calibration import calibrate
+from nnkit.training.checkpoints import train_and_save
+from nnkit.training.diagnostics import diagnose
+from nnkit.training.holdout import Division, Rows
+from nnkit.training.setup import make_callbacks, make_trainer
+from nnkit.watcher import Watcher
+
+
+def train(dataset: Any, *, watcher: Watcher | None = None, **options: Any) -> Model:
+    """Train on a name, a path, a DataFrame or (x, y), with the CLI's options as keywords.
+
+    Where a setting takes a SPEC, it also takes an object. The model's `score` is its result on the
+    test rows.
+    """
+    return Run(prepare(dataset, options, watcher), watcher).fit()
+
+
+@dataclass
+class Prepared:
+    """Loaded and divided data, with the settings for it."""
+
+    rows: Division
+    settings: Settings
+    given: Settings  # the user's own, without what the data suggests or a model hands on
+    registry: Registry
+    earlier: Model | None  # the model to fine-tune or resume
+
+
+def prepare(dataset: Any, options: Mapping[str, Any], watcher: Watcher | None = None) -> Prepared:
+    """Check the settings, load the data, and hold rows out."""
+    watcher, plugins = watcher or Watcher(), plugins_named_by(options)
+    if isinstance(start := options.get("from_"), Model):
+        plugins.insert(0, start.registry)
+    registry = Registry(plugins)
+    known = [problem for one in plugins if isinstance(one, Registry) for problem in one.problems]
+    for problem in (problem for problem in registry.problems if problem not in known):
+        watcher.note(problem)
+    sources = user_sources(options, registry)
+    given = resolve(sources)
+    checks.refuse_mistakes(sources, registry)
+    if given.save:
+        files.check_destination(Path(given.save), registry, given.force)
+
+    earlier = None if given.from_ is None else _opened(given.from_, registry)
+    if earlier:
+        checks.refuse_changes(earlier, sources)
+        settings = resolve([_inherited(earlier), *sources])
+    loader = holdout.Loader(registry, watcher, settings if earlier else given)
+    data = loader.training_data(dataset, earlier)
+    if not earlier:
+        suggested = checked(data.suggested if given.suggestions else {}, registry, data.name)
+        settings = resolve([Source(suggested), *sources])
+    return Prepared(loader.divide(data, settings, earlier), settings, given, registry, earlier)
+
+
+class Run:
+    """A model and its trainer. All that can be refused is refused before any training."""
+
+    def __init__(self, prepared: Prepared, watcher: Watcher | None = None) -> None:
+        self.watcher, self.rows, registry = watcher or Watcher(), prepared.rows, prepared.registry
+        self.data, settings = self.rows.data, prepared.settings
+        settings, callbacks = make_callbacks(settings, prepared.given, self.rows, registry)
+        if prepared.earlier:
+            checks.refuse_changed_data(prepared.earlier, self.rows)
+            self.model = build.continued_model(prepared.earlier, settings, self.rows)
+        else:
+            self.model = build.new_model(settings, self.data, self.rows.index, registry)
+        self.model.seen = self.rows.seen
+        checks.refuse_unfit(self.model, self.rows)
+        self.metrics = make_metrics(settings.metric, self.model.schema, registry)
+        validate = self._validate if self.rows.validation else None
+        self.trainer = make_trainer(
+            self.model, self.data, self.rows.index, self.watcher, callbacks, validate
+        )
+        for note in (*registry.notes, *checks.idle_settings(prepared.given, self.trainer)):
+            self.watcher.note(note)
+
+    def fit(self) -> Model:
+        """Train, save if asked to, and score the test rows."""
+        model, test = self.model, self.rows.test
+        self.watcher.started(self)
+        train_and_save(self.trainer, self.rows, lambda: calibrate(self.trainer, self.rows))
+        model.score = self.score(test) if test else None
+        model.findings = diagnose(model, self.rows)
+        return model
+
+    def score(self, rows: Rows) -> Score:
+        if rows is self.rows.test and rows.chosen is None:
+            score = self.model.score_unseen(rows.data)
+        else:
+            score = self.model.score_rows(rows.data, rows.chosen)
+        score.measure(self.metrics)
+        return score
+
+    def _validate(self) -> dict[str, float]:
+        assert self.rows.validation
+        with np.errstate(all="ignore"):  # the trainer reports a loss that is not finite
+            score = self.score(self.rows.validation)
+        figures = {"loss": score.loss, score.main_figure: getattr(score, score.main_figure)}
+        return {f"validation_{name}": value for name, value in (figures | score.metrics).items()}
+
+
+def _opened(model: Model | str | os.PathLike[str], registry: Registry) -> Model:
+    """The model to start from. One given as an object is copied, and so stays as it is."""
+    if isinstance(model, Model):
+        return from_record(copy.deepcopy(model.record()), registry)
+    return load(model, registry)
+
+
+def _inherited(model: Model) -> Source:
+    """A checkpoint hands on its whole recipe; a finished model, what suits a new schedule."""
+    values = model.recipe()
+    if not model.checkpoint:
+        values = in_scopes(values, model.registry, "model", "fixed")
+        if not values["epochs"]:
+            del values["epochs"]
+    return Source(values)

@@ -1,0 +1,229 @@
+"""The course of a run: generations, then epochs in spans, with callbacks between them."""
+
+from __future__ import annotations
+
+import copy
+import math
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from nnkit.engine import Engine, Job
+from nnkit.errors import Diverged, NnkitError
+from nnkit.model.model import Model
+from nnkit.nn.base import Activation, Array, Schedule
+from nnkit.registry.contracts import Callback, Record, Search, TrainingState
+from nnkit.training.batches import Feed
+
+SAVED_STATE = ("lr", "epoch", "generation", "seconds", "stopped")
+
+
+class Trainer:
+    def __init__(
+        self,
+        model: Model,
+        feed: Feed,
+        job: Job,
+        engine: Engine,
+        schedule: Schedule,
+        search: Search | None = None,
+        callbacks: dict[str, Callback] | None = None,
+        validate: Callable[[], dict[str, float]] | None = None,
+    ) -> None:
+        self.model, self.feed, self.job, self.engine = model, feed, job, engine
+        self.schedule, self.search, self.callbacks = schedule, search, callbacks or {}
+        self.settings, self.watcher = model.settings, job.watcher
+        self.state = TrainingState(model, self.settings.lr or 0.0, job.watcher.note, validate)
+        self.epoch_so_far: dict[str, float] | None = None  # the sums, while an epoch is under way
+        self.steps_per_epoch = math.ceil(len(feed.index) / job.batch_size)
+        self.total_steps = self.steps_per_epoch * self.settings.epochs
+        # Long enough to make its overhead small, short enough for the cache and for Ctrl-C.
+        width, weights = math.prod(job.network.in_shape), job.network.params.size
+        rows = min(8192, 2**21 // width, 2**32 // max(weights, 1))
+        self.steps_per_span = max(1, 2 ** max(rows, 1).bit_length() // 2 // job.batch_size)
+
+    def steps(self) -> Iterator[None]:
+        """Train, pausing wherever a checkpoint can be taken."""
+        state, settings = self.state, self.settings
+        self._call("on_train_begin")
+        if self.model.checkpoint:
+            self._resume(self.model.checkpoint)
+        while self.search and state.generation < settings.evolve and not state.stopped:
+            self._generation(self.search)
+            yield
+        started, before = False, self._checksum()
+        while self.epoch_so_far or (state.epoch < settings.epochs and not state.stopped):
+            if not self.epoch_so_far:
+                state.epoch, self.epoch_so_far = state.epoch + 1, {"loss": 0.0, "seconds": 0.0}
+                self._call("on_epoch_begin")
+            if self.callbacks or not started:  # a callback may have changed the weights
+                self.engine.start(self.job)
+            order, started = self._order(), True
+            while self.job.step < state.epoch * self.steps_per_epoch and not state.stopped:
+                self._span(order, self.epoch_so_far)
+                yield
+            self._end_epoch(self.epoch_so_far)
+        if started and self._checksum() == before:
+            self._refuse_idle_optimizer()
+        if state.stopped:
+            self.watcher.note(f"Stopped early: {state.stopped}.")
+        for callback in reversed(self.callbacks.values()):
+            callback.on_train_end(state)
+        self._require_usable()
+
+    def _call(self, event: str) -> None:
+        for callback in self.callbacks.values():
+            getattr(callback, event)(self.state)
+
+    def _order(self) -> Array:
+        if not self.settings.shuffle:
+            return self.feed.index
+        rng = np.random.default_rng([self.settings.seed, 2, self.state.epoch - 1])
+        return rng.permutation(self.feed.index)
+
+    def _span(self, order: Array, sums: dict[str, float]) -> None:
+        started, job = time.perf_counter(), self.job
+        first = job.step % self.steps_per_epoch
+        count = min(self.steps_per_span, self.steps_per_epoch - first)
+        index = order[first * job.batch_size : (first + count) * job.batch_size]
+        with np.errstate(all="ignore"):  # an overflow is reported once, below
+            span = self.feed.span(
+                index, job.batch_size, self._rates(count), job.step / self.total_steps
+            )
+            losses = job.loss.value(self.engine.run(job, span), span.targets)
+            if not (finite := np.isfinite(losses)).all():
+                raise self._diverged(job.step + int(finite.argmin()) // job.batch_size + 1)
+        job.network.require_shared()
+        self.state.step = job.step = job.step + count
+        sums["loss"] += float(losses.sum(dtype=np.float64))
+        sums["seconds"] += self._count_time(started)
+        self._call("on_steps_end")
+        self.watcher.progress("Training", job.step, self.total_steps)
+
+    def _rates(self, count: int) -> list[float]:
+        """The learning rates of the next steps, each taken at the middle of its step."""
+        progress = (self.job.step + np.arange(count) + 0.5) / self.total_steps
+        factors = np.array(list(map(self.schedule.factor, progress.tolist())), float)
+        if not (right := (factors >= 0) & (factors < np.inf)).all():
+            raise NnkitError(
+                f"The schedule '{self.schedule}' gives {factors[right.argmin()]:g} at the progress "
+                f"{progress[right.argmin()]:.3g}. A factor must be a number of at least 0."
+            )
+        rates: list[float] = (self.state.lr * factors).tolist()
+        return rates
+
+    def _end_epoch(self, sums: dict[str, float]) -> None:
+        state = self.state
+        self._flush()
+        self.epoch_so_far = None
+        if not (steps := self.job.step - (state.epoch - 1) * self.steps_per_epoch):
+            return
+        rows = min(steps * self.job.batch_size, len(self.feed.index))
+        state.logs = {"epoch": len(self.model.history) + 1} | sums | {"loss": sums["loss"] / rows}
+        if state.validate:
+            state.logs |= state.validate()
+            if not math.isfinite(state.logs["validation_loss"]):
+                raise self._diverged(self.job.step)
+        self.model.history.append(state.logs)
+        self._call("on_epoch_end")
+        state.logs.update(_plain(state.logs))
+        self.watcher.epoch(state.logs)
+
+    def _generation(self, search: Search) -> None:
+        started, state, total = time.perf_counter(), self.state, self.settings.evolve
+        with np.errstate(all="ignore"):  # a candidate that overflows simply loses
+            progress = state.generation / total
+            best, mean = search.advance(self.job, self.feed.draw, self.feed.rng, progress)
+        state.generation += 1
+        state.logs = {"best": best, "mean": mean, "seconds": self._count_time(started)}
+        self.model.generations.append(state.logs)
+        self._call("on_generation_end")
+        state.logs.update(_plain(state.logs))
+        self.watcher.generation(state.logs)
+        self.watcher.progress("Evolving", state.generation, total)
+
+    def _count_time(self, started: float) -> float:
+        seconds = time.perf_counter() - started
+        self.state.seconds += seconds
+        return seconds
+
+    def _flush(self) -> None:
+        if self.epoch_so_far:
+            self.engine.flush(self.job)
+        if not np.isfinite(self.job.network.params).all():
+            raise self._diverged(self.job.step)
+
+    def _checksum(self) -> int:
+        return int(self.job.network.params.view(np.uint32).sum(dtype=np.uint64))
+
+    def _refuse_idle_optimizer(self) -> None:
+        """No weight has moved, as happens when an optimizer writes `weights = weights - ...`."""
+        optimizer = self.job.optimizer
+        shape = (2, 2) if optimizer.needs == "parameters" else (4,)
+        weights, grads, *state = np.ones((2 + optimizer.slots, *shape), np.float32)
+        optimizer.update(weights, grads, state, 0.1, max(self.job.step, 1))
+        if (weights == 1).all() and self.job.network.grads.any():
+            raise NnkitError(
+                f"The optimizer '{optimizer}' leaves the weights as they are. "
+                "Change them in place: weights -= ..."
+            )
+
+    def _require_usable(self) -> None:
+        """The last step has no later one to show that it left weights too large to compute with."""
+        span = self.feed.draw(64)
+        with np.errstate(all="ignore"):
+            losses = self.job.loss.value(self.job.network.forward(span.inputs)[-1], span.targets)
+        if not np.isfinite(losses).all():
+            raise self._diverged(self.job.step)
+
+    def _diverged(self, step: int) -> Diverged:
+        epoch = math.ceil(step / self.steps_per_epoch)
+        fix = f"Try a lower learning rate, such as --lr {self.state.lr / 10:.3g}."
+        z = np.linspace(-4, 4, 17, dtype=np.float32)
+        for part in self.job.network.parts:
+            with np.errstate(all="ignore"):
+                if isinstance(part, Activation) and not (ok := np.isfinite(part.value(z))).all():
+                    fix = f"The activation '{part}' has no value at z = {z[ok.argmin()]:g}."
+        return Diverged(
+            f"Training diverged: the loss stopped being finite in epoch {epoch}, "
+            f"at step {step:,}. No model was saved. {fix}"
+        )
+
+    def snapshot(self) -> Record:
+        """All that resuming needs, besides the model itself."""
+        self._flush()
+        return {
+            "step": self.job.step,
+            "optimizer": self.job.state,
+            "state": _plain({name: getattr(self.state, name) for name in SAVED_STATE}),
+            "epoch_so_far": self.epoch_so_far,
+            "callbacks": {name: _plain(one.state) for name, one in self.callbacks.items()},
+            "search": self.search.state if self.search else {},
+            "generators": [rng.bit_generator.state for rng in self._generators()],
+        }
+
+    def _resume(self, snapshot: Record) -> None:
+        self.state.step = self.job.step = snapshot["step"]
+        self.job.state[:] = snapshot["optimizer"]
+        self.epoch_so_far = snapshot["epoch_so_far"] if self.job.step else None
+        vars(self.state).update({name: snapshot["state"][name] for name in SAVED_STATE})
+        for name, callback in self.callbacks.items():
+            callback.state = copy.deepcopy(snapshot["callbacks"].get(name, callback.state))
+        if self.search:
+            self.search.state = snapshot["search"]
+        for rng, state in zip(self._generators(), snapshot["generators"], strict=True):
+            rng.bit_generator.state = state
+
+    def _generators(self) -> list[np.random.Generator]:
+        return [self.job.network.rng, self.feed.rng]
+
+
+def _plain(value: Any) -> Any:
+    """With Python's numbers for NumPy's, which a model file cannot hold."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.item() if isinstance(value, np.generic) else value

@@ -1,0 +1,16 @@
+"""The options that several readers take."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from nnkit import Flag
+
+Task: TypeAlias = Annotated[
+    Literal["classification", "regression"] | None,
+    Flag("classification or regression.", "NAME", "fixed"),
+]
+ImageShape: TypeAlias = Annotated[
+    str | None, Flag("Treat rows as pictures of this size, or none.", "HxW", "fixed")
+]
+Handwriting: TypeAlias = Annotated[
+    bool | None, Flag("Whether pictures are cleaned up as handwriting.")
+]

@@ -1,0 +1,126 @@
+"""A table for a model that exists: its columns are found, not decided."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from nnkit import Data, NnkitError, Schema
+from nnkit.errors import listing
+from nnkit_builtins.datasets.tables import ids
+from nnkit_builtins.datasets.tables.assembling import assemble, identify
+from nnkit_builtins.datasets.tables.cells import TARGET_NAMES
+from nnkit_builtins.datasets.tables.planning import evident_target
+from nnkit_builtins.datasets.tables.table import Table
+from nnkit_builtins.datasets.tables.targets import drop_rows_without
+
+if TYPE_CHECKING:
+    from nnkit_builtins.datasets.tables import TableReader
+
+
+def match(table: Table, options: TableReader, like: Schema) -> Data:
+    details: dict[str, Any] = like.details | (
+        {"date_order": options.date_order} if options.date_order else {}
+    )
+    stated = table.find(options.target, "--target") if options.target and table.has_header else None
+    by_name = table.has_header and details.get("header") and like.columns
+    found = [table.named(name) for name in like.columns or []] if by_name else []
+    if by_name and (None not in found or not like.image_shape):
+        if absent := [
+            name for name, place in zip(like.columns or [], found, strict=True) if place is None
+        ]:
+            raise NnkitError(
+                f"{table.name} lacks columns that the model needs: {listing(absent)}. "
+                f"Its columns are: {listing(table.names)}"
+            )
+        used = [place for place in found if place is not None]
+        target, id_place = table.named(like.target or ""), table.named(details["id"] or "")
+    else:
+        used, target, id_place = _by_position(table, like, options.target)
+    if stated is not None and stated not in used:
+        target = stated
+    id_place = _id_place(table, details, id_place, {*used, target})
+    if not options.needs_targets:
+        target = None
+    _read_as_trained(table, like, used, target, id_place)
+    if target is not None:
+        drop_rows_without(table, target)
+    task = "classification" if like.classes else "regression"
+    data = assemble(table, replace(like, details=details), used, target, task)
+    if id_place is not None:
+        data.ids, data.id_name = table.column(id_place).ids(), table.headings[id_place] or "id"
+    if "hash_order" in details and options.needs_targets:
+        identify(data)
+    return data
+
+
+def _id_place(
+    table: Table, details: dict[str, Any], trained: int | None, taken: set[int | None]
+) -> int | None:
+    """The model's id column, unless nobody chose it and the table has a better one."""
+    was_stated = details.get("id_stated") and (trained is not None or not details["id"])
+    if was_stated or not table.has_header:
+        return trained
+    named = (p for p, name in enumerate(table.headings) if ids.ID_NAME.fullmatch(name))
+    places = [p for p in (trained, *named) if p is not None and p not in taken]
+    if len(set(places)) < 2:
+        return next(iter(places), None)
+    best = min(places, key=lambda place: ids.id_rank(table.column(place)))
+    if trained is None:
+        return best
+    gives_way = details.get("id_numbers_rows") or ids.is_index_name(table.column(trained))
+    return best if gives_way and ids.id_rank(table.column(best)) < 2 else trained
+
+
+def _read_as_trained(
+    table: Table, like: Schema, used: list[int], target: int | None, id_place: int | None
+) -> None:
+    """Give the columns the units and the meanings of words that they had in training."""
+    details = like.details
+    names = dict(zip(used, like.columns or [], strict=False))
+    kinds = dict(zip(used, details.get("kinds", []), strict=False))
+    known = {p: details.get("categories", {}).get(name, ()) for p, name in names.items()}
+    spelt = [place for place, kind in kinds.items() if kind == "category"]
+    if target is not None:
+        names[target], known[target] = like.target or "", like.classes or ()
+        spelt += [target] * bool(like.classes and not table.column(target).is_numeric)
+    units, binary = details.get("units", {}), set(details.get("binary", []))
+    table.units = {place: units[name] for place, name in names.items() if name in units}
+    table.binary = {place for place, name in names.items() if name in binary}
+    table.keep_spelling(spelt if id_place is None else [*spelt, id_place])
+    table.keep_na([place for place in known if "NA" in known[place]])
+
+
+def _by_position(
+    table: Table, like: Schema, stated: str | None
+) -> tuple[list[int], int | None, int | None]:
+    """The inputs, the target and the id, where the table or the model has no names to go by."""
+    count, trained = len(table.names), like.details.get("all_columns", [])
+    if not like.image_shape:
+        for names in (trained, [name for name in trained if name != like.target]):
+            if len(names) == count:
+                places = {name: place for place, name in enumerate(names)}
+                return (
+                    [places[name] for name in like.columns or []],
+                    places.get(like.target),
+                    places.get(like.details["id"]),
+                )
+    rest = [
+        p
+        for p in range(count)
+        if count == like.width or not ids.ID_NAME.fullmatch(table.headings[p])
+    ]
+    if len(rest) == like.width:
+        return rest, None, None
+    if len(rest) == like.width + 1 and (like.image_shape or not trained):
+        named = [place for name in TARGET_NAMES if (place := table.named(name)) is not None]
+        if not (stated or named or like.image_shape):
+            raise NnkitError(
+                f"Which column of {table.name} is the target? Give --target first or last."
+            )
+        target = table.find(stated, "--target") if stated else evident_target(table)
+        return [place for place in rest if place != target], target, None
+    raise NnkitError(
+        f"{table.name} has {count} columns, but the model takes {like.width}"
+        + (f": {listing(like.columns)}." if like.columns and not like.image_shape else ".")
+    )

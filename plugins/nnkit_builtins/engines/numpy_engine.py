@@ -1,0 +1,102 @@
+"""The NumPy engine: the plain loop, tuned."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from nnkit import Array, Engine, Job, Span
+from nnkit_builtins.engines.calls import Calls, list_calls
+from nnkit_builtins.engines.one_sample import BLOCK, Blocks, is_plain_one_sample
+from nnkit_builtins.engines.updates import Update
+from nnkit_builtins.optimizers import Adam, Sgd
+
+PIECE = 32_768  # weights at a time: few enough for an optimizer's many passes to stay in the cache
+
+
+class NumpyEngine(Engine):
+    """The plain loop with cache-sized updates, and an exact shortcut for one-sample SGD."""
+
+    priority = 10
+    blocks: Blocks | None = None
+    listed: "_ListedUpdate | None" = None
+
+    def run(self, job: Job, span: Span) -> Array:
+        if len(span.targets) >= BLOCK and is_plain_one_sample(job):
+            self.blocks = self.blocks or Blocks(job)
+            return self.blocks.run(span)
+        # Only these are known to do nothing but arithmetic, so that a trace can stand for them.
+        if type(job.optimizer) in (Adam, Sgd) and len(span.rates) > 1:
+            self.listed = self.listed or _ListedUpdate(job)
+            self.listed.begin(job, span)
+            outputs = super().run(job, span)
+            self.listed.end(job)
+        else:
+            outputs = super().run(job, span)
+        drop_denormals(job.state, job.step, len(span.rates))
+        return outputs
+
+    def updater(self, job: Job) -> Callable[[float, int], None]:
+        if self.listed and self.listed.rows is not None:
+            return self.listed.step
+        if job.optimizer.needs != "slices":
+            return super().updater(job)
+        pieces = _pieces(job)
+
+        def update(lr: float, step: int) -> None:
+            for params, grads, *state in pieces:
+                job.optimizer.update(params, grads, state, lr, step)
+
+        return update
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy would turn their views into separate arrays.
+        return vars(self) | {"blocks": None, "listed": None}
+
+
+class _ListedUpdate:
+    def __init__(self, job: Job) -> None:
+        self.update, self.calls = Update(job.optimizer, rescale=True), Calls()
+        self.scales = np.array(self.update.scales, np.float32)[:, None]
+        self.scalars = np.zeros(len(self.update.scalars), np.float32)
+        self.rows: Any = None
+        formula, spare = self.update.formula, cache(lambda i: np.empty(PIECE, np.float32))
+        shared = {node: self.scalars[i, ...] for i, node in enumerate(self.update.scalars)}
+        shared |= {n: np.array(n.value, "f4") for n in formula.steps if n.operation == "constant"}
+        for params, grads, *state in _pieces(job):
+            arrays = {"w": params, "g": grads} | {f"s{i}": one for i, one in enumerate(state)}
+            given = {n: arrays[n.value] for n in formula.steps if n.value in arrays} | shared
+            scratch = partial(_start_of, spare, len(params))
+            self.calls += list_calls(formula, given, [params, *state], scratch, [grads])
+
+    def begin(self, job: Job, span: Span) -> None:
+        """The state is rescaled only during a span, so a checkpoint holds the optimizer's own."""
+        self.rows = iter(self.update.table(span.rates, job.step + 1))
+        if (self.scales != 1).any():
+            job.state *= 1 / self.scales
+
+    def step(self, lr: float, step: int) -> None:
+        self.scalars[:] = next(self.rows)
+        for call in self.calls:
+            call()
+
+    def end(self, job: Job) -> None:
+        self.rows = None
+        if (self.scales != 1).any():
+            job.state *= self.scales
+
+
+def _start_of(spare: Callable[[int], Array], size: int, i: int) -> Array:
+    return spare(i)[:size]
+
+
+def _pieces(job: Job) -> list[list[Array]]:
+    vectors = job.network.params, job.network.grads, *job.state
+    return [[v[i : i + PIECE] for v in vectors] for i in range(0, len(vectors[0]), PIECE)]
+
+
+def drop_denormals(state: Array, step: int, count: int) -> None:
+    """Now and then, zero the state that is fading to sizes on which many processors crawl."""
+    if (step + count) // 256 > step // 256:
+        state *= np.abs(state) > 1e-24
