@@ -1,11 +1,11 @@
-"""The errors that a user can mend, and the wording they share."""
+"""The errors that a user can fix, and the wording they share."""
 
 from collections.abc import Iterable
 from typing import SupportsInt
 
 
 class NnkitError(ValueError):
-    """A mistake in the input. The message names the cause and the mend."""
+    """A mistake in the input. The message names the cause and the fix."""
 
 
 class Diverged(NnkitError):

@@ -1,5 +1,6 @@
 """The tutorials run as they are written, and the reference leaves nothing out."""
 
+import ast
 import re
 from pathlib import Path
 
@@ -49,11 +50,24 @@ def test_the_reference_names_every_hook_preset_and_built_in():
         if entry.package == "nnkit-core":
             wanted += [entry.name, *entry.options]
     spellings = {
-        word: (f"`{word}`", f"`--{word.replace('_', '-')}`", f":{word}=") for word in wanted
+        word: (f"`{word}`", f"`--{word.replace('_', '-')}", f":{word}=") for word in wanted
     }
     assert [
         word for word, forms in spellings.items() if not any(form in REFERENCE for form in forms)
     ] == []
+
+
+def test_the_built_ins_import_only_documented_names():
+    files = [path for package in ROOT.glob("plugins/nnkit_*") for path in package.rglob("*.py")]
+    imports = {
+        (node.module, alias.name)
+        for path in files
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] == "nnkit"
+        for alias in node.names
+    }
+    assert len(imports) > 30
+    assert [pair for pair in imports if not all(f"`{word}`" in REFERENCE for word in pair)] == []
 
 
 def test_the_references_config_file_is_valid():

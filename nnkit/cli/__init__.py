@@ -70,7 +70,8 @@ def make_app(arguments: Sequence[str]) -> typer.Typer:
                     f"The command '{name}' of {place.package} is used, not the built-in one."
                 )
         app.command(name, help=summary)(function)
-    app.callback()(completed(_placeholder, registry))
+    if wanted not in arguments[:1]:  # --plugin may come first, as before --help
+        app.callback()(completed(_placeholder, registry))
     for note in (*notes, *registry.notes):
         Screen(errors=True).verbatim(note, "yellow")
     return app

@@ -1,6 +1,5 @@
 """Flags that several commands share, and flags made from the core's and the plugins' settings."""
 
-import argparse
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -29,6 +28,10 @@ Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw it as
 
 def registry_for(arguments: Sequence[str]) -> Registry:
     """With the plugins that the arguments name, since those may add flags and commands."""
+    if not any(word.startswith(("--plugin", "--config")) for word in arguments):
+        return Registry()
+    import argparse
+
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     for name in ("--plugin", "--config"):
         parser.add_argument(name, action="append", nargs="?", default=[])

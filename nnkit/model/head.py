@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,8 +34,11 @@ class Head:
         if self.schema.classes is None:
             values = self.values(outputs)
             return values[:, 0] if values.shape[1] == 1 else values
-        labels: Array = np.asarray(self.schema.classes)[self.classes(outputs)]
-        return labels
+        return self._labels.take(self.classes(outputs))
+
+    @cached_property
+    def _labels(self) -> Array:
+        return np.asarray(self.schema.classes)
 
     def calibrated(self, outputs: Array) -> Array:
         line = self.calibration

@@ -137,8 +137,8 @@ class Model:
 
     def _checked(self, rows: Any) -> tuple[Array, list[str]]:
         """The rows as numbers, after each transform up to the first on numbers has seen them."""
-        count, notes = self.schema.encoders, []
-        if not count and rows.shape[1] != self.schema.width:
+        schema, notes = self.head.schema, []
+        if not (count := schema.encoders) and rows.shape[1] != schema.width:
             raise NnkitError(
                 f"The model takes rows of {self.schema.width} values, not {rows.shape[1]}."
             )
@@ -204,10 +204,10 @@ class Model:
 
     def infer(self, rows: Any) -> tuple[Array, list[str]]:
         """The outputs for raw rows that have been read, and any notes about those rows."""
-        widest = max(map(math.prod, self.network.shapes))
-        size, chunks = max(1, VALUES_PER_CHUNK // widest), []
         rows, notes = self._checked(rows)
-        remaining = self.transforms[self.schema.encoders :]
+        remaining, chunks = self.transforms[self.schema.encoders :], []
+        widest = max(map(math.prod, self.network.shapes)) if len(rows) > 1 else 1
+        size = max(1, VALUES_PER_CHUNK // widest)
         for start in range(0, len(rows), size):
             inputs = finite_inputs(rows[start : start + size], remaining, range(start, len(rows)))
             chunks.append(self.network.forward(inputs)[-1])

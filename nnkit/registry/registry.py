@@ -46,6 +46,7 @@ class Registry:
         self.notes: dict[str, None] = {}  # on names that were used in another's place
         self._parts: list[tuple[Spec, Part]] = []  # given as objects
         self._objects: dict[str, Any] = {}  # options that have no spelling, by their stand-ins
+        self._settings: tuple[int, dict[str, Setting]] = 0, {}  # for this many entries
         plugins = list(plugins)
         if plugins and isinstance(plugins[0], Registry):
             base = plugins.pop(0)
@@ -104,7 +105,10 @@ class Registry:
 
     def settings(self) -> dict[str, Setting]:
         """The plugins' options that are settings of their own, by name."""
-        found: dict[str, Setting] = {}
+        count, found = self._settings
+        if count == len(self.entries):
+            return found
+        found = {}
         for entry in sorted(self.entries, key=lambda entry: entry.rank):
             for name, option in entry.options.items():
                 if option.flag or entry.kind in FLAGGED_KINDS:
@@ -113,6 +117,7 @@ class Registry:
                     first.takers.append(entry)
                     if first.option.type != option.type:  # each taker will convert it for itself
                         found[name] = first._replace(option=Option(Any, None))
+        self._settings = len(self.entries), found
         return found
 
     def find(self, kind: str, spec: Spec) -> Entry:

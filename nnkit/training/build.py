@@ -30,10 +30,12 @@ def new_model(settings: Settings, data: Data, index: Array, registry: Registry) 
     transforms = make_transforms(settings, schema, registry)
     rows = sample_to_fit(data, index)
     described = schema
-    for transform in transforms:
+    for i, transform in enumerate(transforms):
         transform.fit(rows, described)
-        transform.check(rows)
-        rows = transform.apply(rows)
+        if i < schema.encoders:  # which may refuse rows that are too many to encode
+            transform.check(rows)
+        any_to_fit = any(type(later).fit is not Transform.fit for later in transforms[i + 1 :])
+        rows = transform.apply(rows if any_to_fit else rows[:2])
         described = replace(described, columns=transform.describe() or described.columns)
     width = rows.shape[1]
     in_shape = schema.image_shape if math.prod(schema.image_shape or [0]) == width else None

@@ -21,6 +21,7 @@ SECTIONS = {
     "accuracy": runs.accuracy,
     "record": runs.record,
     "epochs": epochs.batches,
+    "formulas": epochs.formulas,
     "one-thread": epochs.one_thread,
     "one-sample": epochs.one_sample,
     "convolution": epochs.convolution,

@@ -88,7 +88,7 @@ def every_command():
     shutil.copy(HERE.parent / "fixtures" / "softsign.py", ".")
     for words, call in {
         "plugins": nnkit.Registry,
-        "presets quick": partial(read_preset, "quick"),
+        "presets quick": partial(read_preset, "quick", nnkit.Registry()),
         "check softsign.py": partial(nnkit.testing.check, "softsign.py"),
         "new-plugin first": partial(new_plugin, "second"),
     }.items():

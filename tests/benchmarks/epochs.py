@@ -78,6 +78,46 @@ def batches():
         )
 
 
+def formulas():
+    """Each typed formula beside a plugin whose derivative was written by hand."""
+    table(
+        "784-256-10 with a typed formula, in seconds",
+        "formula",
+        "engine",
+        "typed",
+        "by hand",
+        "ratio",
+    )
+    options = {
+        "hidden": 256,
+        "batch_size": 128,
+        "optimizer": "adam",
+        "lr": 1e-3,
+        "plugin": SOFTSIGN,
+    }
+    for text, name in (
+        ("max(z,0)", "relu"),
+        ("1/(1+exp(-z))", "sigmoid"),
+        ("z/(1+abs(z))", "softsign"),
+        ("z*sigmoid(z)", "silu"),
+    ):
+        for engine in reversed(ENGINES):
+            specs = {"typed": f"formula:{text}", "by hand": name}
+            times = race(
+                {
+                    k: nnkit_epoch(data(), engine=engine, activation=v, **options)
+                    for k, v in specs.items()
+                },
+                9,
+            )
+            row(
+                f"`{text}`",
+                engine,
+                *(median(times, k) for k in specs),
+                speedup(times, "by hand", "typed"),
+            )
+
+
 def one_thread():
     import torch
 

@@ -53,7 +53,10 @@ class Columns(Transform):
 
     def apply(self, rows: Any) -> Array:
         # float32 would round large numbers that differ little, before they are centred.
-        largest = rows.select_dtypes("number").abs().max().max()
+        numbers = (rows[c["name"]] for c in self.state["columns"] if c["kind"] != "category")
+        largest = max(
+            (np.fmax.reduce(abs(cells.to_numpy()), initial=0) for cells in numbers), default=0
+        )
         matrix = np.zeros(
             (len(rows), len(self.describe())), np.float64 if largest > 2**20 else np.float32
         )

@@ -86,7 +86,8 @@ class Standardize(Transform):
         # A column that never varies keeps a scale of 0, since its weights learn nothing.
         mean, scale, low, high = np.zeros((4, rows.shape[1]))
         for i, column in enumerate(rows.T):
-            known = column[np.isfinite(column)].astype(np.float64)
+            column = column.astype(np.float64)
+            known = column if (finite := np.isfinite(column)).all() else column[finite]
             if len(known):
                 mean[i], low[i], high[i] = known.mean(), known.min(), known.max()
                 deviation = np.abs(known - mean[i]).mean() if self.robust else known.std()
@@ -106,7 +107,7 @@ class Standardize(Transform):
         low, high, names = (self.state[key] for key in ("low", "high", "names"))
         if self.state["missing"]:
             rows = np.where(np.isin(rows, self.state["missing"]), np.nan, rows)
-        least, most = np.fmin.reduce(rows, axis=0), np.fmax.reduce(rows, axis=0)
+        least, most = _down_columns(np.fmin, rows), _down_columns(np.fmax, rows)
         used, notes = self.state["scale"] > 0, []
         if (empty := used & np.isnan(least)).any():
             notes.append(
@@ -124,11 +125,20 @@ class Standardize(Transform):
         return notes
 
     def apply(self, rows: Array) -> Array:
-        scaled = (rows - self.state["mean"]) * self.state["scale"]
+        scaled = rows - self.state["mean"]
+        scaled *= self.state["scale"]
         missing = np.isnan(rows)
         for code in self.state["missing"]:
             missing = missing | (rows == code)
-        return np.where(missing, 0, scaled).astype(np.float32)
+        return np.where(missing, 0, scaled.astype(np.float32))
+
+
+def _down_columns(reducer: np.ufunc, rows: Array) -> Array:
+    """NumPy is slow over short rows, so many are first taken as one long row."""
+    width, count = rows.shape[1], len(rows) // 64 * 64
+    blocks = reducer.reduce(rows[:count].reshape(-1, 64 * width), axis=0) if count else rows[:0]
+    reduced: Array = reducer.reduce(np.vstack([blocks.reshape(-1, width), rows[count:]]), axis=0)
+    return reduced
 
 
 class Squash(Transform):

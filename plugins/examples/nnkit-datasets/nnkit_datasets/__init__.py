@@ -82,7 +82,7 @@ class Fann(nnkit.Dataset):
         if len(words) - 3 != pairs * (inputs + outputs):
             raise NnkitError(
                 f"{source} promises {pairs} pairs of {inputs} and {outputs} numbers, "
-                f"but holds {len(words) - 3} numbers. Mend its first line."
+                f"but holds {len(words) - 3} numbers. Fix its first line."
             )
         try:
             x, y = np.hsplit(np.array(words[3:], float).reshape(pairs, -1), [inputs])

@@ -9,7 +9,7 @@ from nnkit_builtins.datasets.images.ruling import without_ruling
 
 WORKING_SIDE = 560  # of the longer side, at most
 SMALLEST_SIDE = 112
-LEAST_CONTRAST = 0.03  # as a share of the paper's brightness
+LEAST_CONTRAST = 0.03  # as a fraction of the paper's brightness
 STROKE = 1 / 8  # of the character's size
 
 
