@@ -28,8 +28,11 @@ nav:
       - reference/commands.md
       - reference/settings.md
       - reference/data.md
+      - reference/tables.md
+      - reference/pictures.md
       - reference/models.md
       - reference/plugins.md
+      - reference/built-ins.md
       - reference/python.md
       - reference/engines.md
   - architecture.md
