@@ -13,13 +13,16 @@ from nnkit.nn.base import (
     Array,
     Initializer,
     Layer,
+    Layers,
     Loss,
     Metric,
+    Operator,
     Optimizer,
     Part,
     Schedule,
     Shape,
 )
+from nnkit.nn.sequential import Chain
 from nnkit.options import Flag
 from nnkit.registry.contracts import Callback, Format, Record, Search, TrainingState
 from nnkit.registry.hookspecs import hookimpl
@@ -34,11 +37,11 @@ if TYPE_CHECKING:
     from nnkit.comparison import Comparison
 
 __all__ = [
-    "Activation", "Array", "Augmentation", "Callback", "Data", "Dataset", "Diverged", "Engine",
-    "Flag", "Format", "Initializer", "Interrupted", "Job", "Layer", "Loss", "Metric", "Model",
-    "Network", "NnkitError", "NnkitWarning", "Optimizer", "Part", "Record", "Registry", "Schedule",
-    "Schema", "Score", "Search", "Settings", "Shape", "Span", "TrainingState", "Transform",
-    "Watcher", "compare", "hookimpl", "load", "r_squared", "train",
+    "Activation", "Array", "Augmentation", "Callback", "Chain", "Data", "Dataset", "Diverged",
+    "Engine", "Flag", "Format", "Initializer", "Interrupted", "Job", "Layer", "Layers", "Loss",
+    "Metric", "Model", "Network", "NnkitError", "NnkitWarning", "Operator", "Optimizer", "Part",
+    "Record", "Registry", "Schedule", "Schema", "Score", "Search", "Settings", "Shape", "Span",
+    "TrainingState", "Transform", "Watcher", "compare", "hookimpl", "load", "r_squared", "train",
 ]  # fmt: skip
 
 

@@ -19,6 +19,7 @@ class Engine(Part):
     """The plain loop, which takes any job."""
 
     priority: ClassVar[int] = 0  # the highest engine that accepts a job gets it
+    compiles: ClassVar[bool] = False  # `nnkit check` asks such an engine about a layer
 
     def run(self, job: Job, span: Span) -> Array:
         """Take one step for each batch, and return the outputs that each row got on the way."""

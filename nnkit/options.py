@@ -53,6 +53,9 @@ class Option(NamedTuple):
         is_none = value is None or (self.type is not str and spell(value).strip().lower() == "none")
         if is_none and type(None) in typing.get_args(self.hint):
             return None
+        words = [one for one in typing.get_args(self.hint) if typing.get_origin(one) is Literal]
+        if words and value in typing.get_args(words[0]):  # as in `int | Literal["global"]`
+            return value
         value = convert(value, self.type, what)
         if self.flag and isinstance(value, int | float):
             if value < self.flag.least:
@@ -84,6 +87,7 @@ def _arguments_of(constructor: Callable[..., None]) -> dict[str, Option]:
                 flag = next((extra for extra in extras if isinstance(extra, Flag)), None)
             if hint is REQUIRED:
                 hint = float if default is REQUIRED or default is None else type(default)
+                hint = numbers.Real if hint is int else hint  # `scale=1` may well be given 2.5
             is_optional = default is None and hint is not Any
             options[name] = Option(hint | None if is_optional else hint, default, flag)
     return options
@@ -98,6 +102,8 @@ def bind(plugin: type, spec: Spec, handed: Mapping[str, Any]) -> dict[str, Any]:
     for key, value in spec.options.items():
         name = names.get(normal_key(key)) if key else next(iter(known), None)
         if name is None:
+            if not known and key and inspect.isfunction(plugin.__init__):  # type: ignore[misc]
+                raise NnkitError(f"'{spec.name}' takes no options: its __init__ names no '{key}'.")
             if not known:
                 raise NnkitError(f"'{spec.name}' takes no options, but got '{spec}'.")
             raise NnkitError(f"'{spec.name}' has no option '{key}'. {suggest(key, known)}")
@@ -130,6 +136,9 @@ def convert(value: Any, hint: Any, what: str) -> Any:
         if truth is None:
             raise NnkitError(f"{what} must be true or false, not '{value}'.")
         return truth
+    if hint is numbers.Real:
+        number = _number(word, False, what)
+        return int(number) if number.is_integer() else number
     if hint in (int, float):
         return _number(word, hint is int, what)
     return str(value) if hint is str else value

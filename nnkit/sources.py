@@ -90,6 +90,8 @@ def _checked(data: Data, name: str) -> Data:
     if len(x) == 0:
         raise NnkitError(f"{name} has no rows.")
     if isinstance(x, np.ndarray):
+        if x.ndim > 2 and not data.image_shape:
+            data = replace(data, shape=x.shape[1:])
         x = x.reshape(len(x), math.prod(x.shape[1:]))
         if x.shape[1] == 0:
             raise NnkitError(f"{name} has no input columns.")

@@ -1,4 +1,7 @@
-"""A SPEC, `name:key=value,key=value`. Brackets protect spaces, commas and equals signs in it."""
+"""A SPEC, `name:key=value,key=value`. Brackets protect spaces, commas and equals signs in it.
+
+`name(SPECS)` gives SPECs as the first option.
+"""
 
 import re
 from collections.abc import Mapping
@@ -7,9 +10,13 @@ from typing import Any
 
 from nnkit.errors import NnkitError
 
-MAX_LENGTH = 100_000
+MAX_LENGTH, MAX_DEPTH = 100_000, 60
 # Spaces that a person may type inside one SPEC: around its marks, or a formula's operators.
-_LOOSE = re.compile(r"(?<=[:,=+*/^<>&|-]) | (?=[:,=+*/^<>&|(-])")
+_LOOSE = re.compile(r"(?<=[:,=+*/^<>&|-]) | (?=[:,=+*/^<>&|-])")
+
+
+class Nested(str):
+    """SPECs as an option's value."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,13 @@ class Spec:
     def parse(cls, text: str) -> "Spec":
         name, _, rest = text.partition(":")
         options: dict[str, str] = {}
+        if nested := re.fullmatch(
+            r"([^:(]*)\((_*)\)(?::(.*))?", _outside_brackets(text), re.DOTALL
+        ):
+            name, rest = nested[1], text[nested.end(2) + 2 :]
+            options[""] = Nested(text[nested.start(2) : nested.end(2)].strip())
+            if not name.strip():
+                raise NnkitError(f"Brackets follow a name, with no space: chain{text[:60]}")
         for item in _split(rest, ",") if rest.strip() else []:
             keyed = re.fullmatch(r"([\w\s-]+)=(?!=)(.*)", item, re.DOTALL)
             key, value = (normal_key(keyed[1]), keyed[2]) if keyed else ("", item)
@@ -37,8 +51,11 @@ class Spec:
         return cls(name.strip().lower(), options)
 
     def __str__(self) -> str:
-        items = (f"{key}{key and '='}{_protected(spell(v))}" for key, v in self.options.items())
-        return f"{self.name}:{','.join(items)}" if self.options else self.name
+        name, options = self.name, dict(self.options)
+        if isinstance(next(iter(options.values()), None), Nested):
+            name += f"({options.pop(next(iter(options)))})"
+        items = (f"{key}{key and '='}{_protected(spell(v))}" for key, v in options.items())
+        return f"{name}:{','.join(items)}" if options else name
 
 
 def parse_specs(text: str | None) -> list[Spec]:
@@ -65,6 +82,8 @@ def _outside_brackets(text: str) -> str:
             break
         kept.append("_" if depth else character)
         depth += character == "("
+        if depth > MAX_DEPTH:
+            raise NnkitError(f"Brackets are nested at most {MAX_DEPTH} deep.")
     if depth:
         raise NnkitError(f"The brackets in '{text[:200]}' do not match.")
     return "".join(kept)

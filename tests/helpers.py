@@ -1,11 +1,14 @@
 """Small data and files for the tests, and the plain float64 loop that they compare against."""
 
 import gzip
+import shutil
 import struct
+import subprocess
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import nnkit
 from nnkit.sources import load_data
@@ -78,6 +81,33 @@ def write_idx(path, array, packed=False):
 
 def new_run(dataset, options):
     return Run(prepare(dataset, options))
+
+
+C_PROGRAM = """#include <stdio.h>
+#include "m.h"
+int main(void) {
+    float x[M_INPUTS], y[M_OUTPUTS];
+    while (fread(x, sizeof x, 1, stdin)) { m_predict(x, y); fwrite(y, sizeof y, 1, stdout); }
+}"""
+
+
+def exported_answers(model, extension, x):
+    """What onnxruntime, or a C program, makes of the model's export."""
+    rows = np.float32(x).reshape(len(x), -1)
+    if extension == "onnx":
+        runtime = pytest.importorskip("onnxruntime")
+        model.save("m.onnx")
+        return runtime.InferenceSession("m.onnx").run(None, {"input": rows})[0]
+    if not shutil.which("cc"):
+        pytest.skip("no C compiler")
+    model.save("m.h")
+    Path("main.c").write_text(C_PROGRAM)
+    strict = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-O1"]
+    subprocess.run(["cc", *strict, "main.c", "-o", "main", "-lm"], check=True)
+    done = subprocess.run(
+        [Path("main").resolve()], input=rows.tobytes(), capture_output=True, check=True
+    )
+    return np.frombuffer(done.stdout, np.float32).reshape(len(x), -1)
 
 
 def same_weights(first, second):

@@ -5,13 +5,11 @@ import copy
 import importlib.util
 import math
 import shutil
-import subprocess
 import tempfile
-from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import assert_close, blobs, new_run, same_weights
+from helpers import assert_close, blobs, exported_answers, new_run, same_weights
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
@@ -170,18 +168,6 @@ def test_a_formula_has_its_value_and_its_derivative(text):
         assert len(np.unique(y.round(5))) <= 2
 
 
-def _in_c(x):
-    Path("main.c").write_text(
-        '#include <stdio.h>\n#include "m.h"\nint main(void) { float x[M_INPUTS], y[M_OUTPUTS];'
-        "while (fread(x, sizeof x, 1, stdin)) {m_predict(x, y); fwrite(y, sizeof y, 1, stdout);}}"
-    )
-    subprocess.run(["cc", "main.c", "-o", "main", "-lm"], check=True)
-    done = subprocess.run(
-        [Path("main").resolve()], input=x.tobytes(), capture_output=True, check=True
-    )
-    return np.frombuffer(done.stdout, np.float32).reshape(len(x), -1)
-
-
 @pytest.mark.parametrize("backend", ["numpy", "numba", "h", "onnx"])
 @examples(25)
 @given(text=FORMULAS)
@@ -199,13 +185,5 @@ def test_a_formula_agrees_on_every_backend(backend, text):
         assert_close(run.fit().get_weights(), model.get_weights(), 2e-4)
         return
     with in_a_new_folder():
-        model.save(f"m.{backend}")
-        if backend == "h":
-            got = _in_c(x)
-        else:
-            got = (
-                importlib.import_module(needed)
-                .InferenceSession("m.onnx")
-                .run(None, {"input": x})[0]
-            )
+        got = exported_answers(model, backend, x)
     np.testing.assert_allclose(got, model.probabilities(x), atol=2e-4)

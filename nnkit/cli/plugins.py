@@ -121,13 +121,19 @@ def check(
     sample: Annotated[
         str | None, typer.Option(metavar="FILE", help="Data to try a dataset reader on.")
     ] = None,
+    shape: Annotated[
+        str | None, typer.Option(metavar="SIZES", help="The rows to try a layer on, such as 50x8.")
+    ] = None,
     json: Json = False,
     *,
     registry: Registry,
 ) -> None:
     from nnkit import testing
 
-    results, screen = testing.check(what, registry, sample), Screen()
+    if shape and not re.fullmatch(r"(?i) *[1-9]\d* *([x,] *[1-9]\d* *)*", shape):
+        raise NnkitError(f"--shape takes sizes such as 20, 50x8 or 28x28x3, not '{shape}'.")
+    sizes = tuple(map(int, re.findall(r"\d+", shape or "")))
+    results, screen = testing.check(what, registry, sample, sizes or None), Screen()
     styles = {"ok": "green", "skipped": "yellow", "failed": "red"}
     for (kind, spec), own in itertools.groupby(results, lambda result: result[:2]):
         screen.line(f"{kind} {spec}", "bold")

@@ -133,7 +133,7 @@ def _model(screen: Screen, model: Model) -> tuple[Any, list[views.View]]:
         {
             "layer": name,
             "shape": shape,
-            "weights": sum(array.size for array in layer.params.values()),
+            "weights": sum(array.size for array in network.arrays(layer, "params").values()),
         }
         for name, layer, shape in zip(
             network.names, network.layers, network.shapes[1:], strict=True

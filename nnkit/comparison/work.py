@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import pickle
 import sys
 import tempfile
@@ -44,10 +45,15 @@ class Shared:
     training: Data
     validation: Data
     options: dict[str, Any]
-    files: dict[str, bytes]  # plugin and config files, by the path that they were given as
+    files: dict[str, bytes]  # plugin, preset and config files, by the path that they were given as
+    places: dict[str, tuple[str, ...]]  # the parts of their full paths, for copies to lie alike
     plugins: list[str]
     objects: bytes  # the parts and classes that were given from Python, pickled
     seed: int
+    live_objects: list[Any] | None  # unpickling them where they came from would alter their classes
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"live_objects": None}
 
 
 @dataclass
@@ -70,7 +76,8 @@ def share(
 ) -> Common:
     """Load and split the data once, as a run with these settings would."""
     given = resolve(user_sources(fixed, registry))
-    if given.validation == 0 and "validation" in fixed:
+    is_zero = isinstance(given.validation, float) and not given.validation
+    if is_zero and "validation" in fixed:
         raise NnkitError("compare ranks on validation rows, so --validation cannot be 0.")
     configs = sorted({one["config"] for one in (fixed, *combinations) if "config" in one})
     in_files = [resolve(user_sources({"config": config}, registry)) for config in configs]
@@ -84,7 +91,11 @@ def share(
             "compare runs in other processes, so give plugins as files or classes, or install them."
         )
     about_data = {k: v for k, v in given.values().items() if is_about_data(k, registry)}
-    about_data |= {"seed": given.seed, "plugin": registry, "validation": given.validation or None}
+    about_data |= {
+        "seed": given.seed,
+        "plugin": registry,
+        "validation": None if is_zero else given.validation,
+    }
     rows = prepare(dataset, about_data, watcher).rows
     if not rows.validation:  # a truth table has no row to spare, and is its own measure
         validation = VALIDATION_FRACTION if len(rows.index) >= 20 else rows.data
@@ -97,14 +108,18 @@ def share(
         notes += [f"Test rows: {doubt}" for doubt in doubts]
     for note in notes:
         watcher.note(note)
+    own = [str(e.plugin) for e in registry.entries if e.kind == "preset" and e.is_given]
+    paths = [*registry.files, *own, *configs]
     shared = Shared(
         _copied(Rows(rows.data, rows.index)),
         _copied(rows.validation),
         {k: v for k, v in fixed.items() if k != "force" and not is_about_data(k, registry)},
-        {path: Path(path).read_bytes() for path in (*registry.files, *configs)},
+        {path: Path(path).read_bytes() for path in paths},
+        {path: Path(path).resolve().parts[1:] for path in paths},
         registry.files,
         _pickled(objects, registry),
         given.seed,
+        objects,
     )
     presets = [entry.plugin.read_bytes() for entry in registry.of_kind("preset")]
     return Common(shared, test, registry, given.metric, presets)
@@ -147,11 +162,10 @@ def train_once(
     shared = handle()
     try:
         with tempfile.TemporaryDirectory(prefix="nnkit-") as folder:
-            local = {}
-            for i, (path, content) in enumerate(shared.files.items()):
-                (copy := Path(folder, str(i), Path(path).name)).parent.mkdir()
-                copy.write_bytes(content)
-                local[path] = copy
+            local = {path: Path(folder, *parts) for path, parts in shared.places.items()}
+            for path, content in shared.files.items():
+                local[path].parent.mkdir(parents=True, exist_ok=True)
+                local[path].write_bytes(content)
             options = shared.options | settings
             options |= {"config": local[options["config"]]} if "config" in options else {}
             options |= {
@@ -159,7 +173,8 @@ def train_once(
                 "validation": shared.validation,
                 "holdout": 0,
             }
-            plugins = [*(local[path] for path in shared.plugins), *pickle.loads(shared.objects)]
+            objects = copy.deepcopy(shared.live_objects) or pickle.loads(shared.objects)
+            plugins = [*(local[path] for path in shared.plugins), *objects]
             run = Run(prepare(shared.training, options | {"plugin": Registry(plugins)}))
             model = run.fit()
             assert run.rows.validation

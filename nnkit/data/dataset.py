@@ -24,10 +24,15 @@ class Schema:
     width: int = 0  # values in a raw row; the core fills it in
     target: str | None = None  # the target's name
     image_shape: Shape | None = None  # (height, width[, channels]); pixels run from 0 to 255
+    shape: Shape | None = None  # of a row that is no picture but has axes: (steps, features)
     single_output: bool = False  # two classes, told apart by one output
     rescaled: bool = False  # the reader changed the numbers, so arrays must pass through it too
     encoding: str = ""  # SPECs of the transforms without which the rows are not numbers
     details: dict[str, Any] = field(default_factory=dict)  # JSON values for the reader's own use
+
+    @property
+    def row_shape(self) -> Shape:
+        return self.image_shape or self.shape or (self.width,)
 
     @property
     def encoders(self) -> int:

@@ -43,9 +43,12 @@ def find_repeats(data: Data) -> Repeats:
     likelihood, fine_columns = _likelihood(data, firsts[repeated], firsts[:SAMPLE_ROWS])
     by_chance[repeated] = len(sizes) * likelihood > repeated.mean() / 4
     # Columns that depend on each other make chance repeats likelier than that. But a table that
-    # was pasted several times repeats every row alike, and oversampling spares the largest class.
+    # was pasted or resampled repeats its rows alike, and oversampling spares the largest class.
     is_many, classes = sizes > MAX_COPIES, data.strata()[firsts]
-    is_pasted = len(sizes) > FINE and np.gcd.reduce(sizes) > 1
+    counts = sizes[repeated]
+    is_pasted = len(counts) > FINE and (
+        np.gcd.reduce(sizes) > 1 or counts.var() < 2 * counts.mean()
+    )
     if (
         fine_columns < 2
         and not is_pasted

@@ -20,6 +20,7 @@ from nnkit.nn.base import Array
 MARK_BYTES = 6
 HASH_BITS = np.uint64(2 ** (8 * MARK_BYTES) - 4)  # the lowest two bits hold the role
 MAX_COPIED = 0.3  # of an independent sample's rows
+MAX_UNFORESEEN = 0.001  # likewise, where the remembered rows themselves never repeat
 
 
 @dataclass
@@ -61,15 +62,23 @@ class Marks:
             familiar = int(((certain != NEW) | (_look_up(stored, nth(keys, 0)) != NEW)).sum())
         matched, count = int((roles != NEW).sum()), len(keys)
         lost = max(self.rows - matched, 0)
-        chance = self.chance + 1 / (self.rows + 1)
+        chance = self.chance + min(1 / (self.rows + 1), MAX_UNFORESEEN)
         variance = count * chance * max(1 - chance, 0) * (1 + count / self.rows)
         is_related = (
-            familiar > count * chance + 4 * math.sqrt(variance)  # it holds many of the rows,
-            or lost + count - matched < self.noise / 5  # or is too alike for another sample,
-            or fingerprint(keys[: self.rows]) == self.in_order  # or has grown at its end
+            familiar > count * chance + 4 * math.sqrt(variance)  # it holds many of the rows
+            or self._is_too_alike(lost, count - matched)
+            or self.in_order in (fingerprint(keys[: self.rows]), fingerprint(keys[-self.rows :]))
         )
         roles = roles if is_related or lost <= self.rows / 50 else certain
         return Recalled(roles, is_related, int((certain == TRAINING).sum()))
+
+    def _is_too_alike(self, lost: int, gained: int) -> bool:
+        """Another sample has more of some kinds of row and fewer of others; an edit seldom both."""
+        gap, kinds = abs(lost - gained) / self.noise, self.noise**2 / self.rows
+        one_sided_by_chance = ((1 + math.erf(gap / 2)) / 2) ** kinds
+        return lost + gained < self.noise / 5 or (
+            one_sided_by_chance < 0.01 and min(lost, gained) < self.noise / 10 * math.exp(-(gap**2))
+        )
 
     def is_within(self, later: Marks) -> bool:
         """Whether a later run's marks say all that these do."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from nnkit.registry.contracts import Record
+from nnkit.registry.discovery import OWN_PACKAGE
 from nnkit.specs import Spec, parse_specs
 
 
@@ -19,6 +20,7 @@ def _from_version_1(record: Record) -> Record:
     specs = [spec for text in (*lists, settings["output_activation"]) for spec in parse_specs(text)]
     return record | {
         "schema": schema,
+        "layers": [*map(_built_in, record["layers"])],
         "parts": " ".join(spec.name for spec in specs),
         "probe": None,
         "seen": [record["split"] | {"trained_on": record["trained_on"]}],
@@ -26,6 +28,13 @@ def _from_version_1(record: Record) -> Record:
         "calibration": None,
         "checkpoint": record["checkpoint"] and _checkpoint(record["checkpoint"], record),
     }
+
+
+def _built_in(layer: Record) -> Record:
+    """Three layers have moved from an example package into nnkit itself."""
+    moved = "conv", "maxpool", "batchnorm"
+    has_moved = layer["package"] == "nnkit-layers" and layer["name"] in moved
+    return layer | {"package": OWN_PACKAGE} if has_moved else layer
 
 
 def _checkpoint(old: Record, record: Record) -> Record:

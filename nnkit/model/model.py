@@ -195,11 +195,11 @@ class Model:
             matrix = matrix if matrix.dtype.kind in "uif" else matrix.astype(np.float64)
         except (TypeError, ValueError) as error:
             raise NnkitError(f"The model takes equally long rows of numbers: {error}") from None
-        width = self.schema.width
-        if matrix.shape == self.schema.image_shape or (
-            matrix.ndim < 2 and width > 1 and matrix.size
-        ):
+        width, shape = self.schema.width, self.schema.row_shape
+        if matrix.shape == shape or (matrix.ndim < 2 and width > 1 and matrix.size):
             return matrix.reshape(1, -1)
+        if self.schema.shape and matrix.ndim > 2 and matrix.shape[1:] != shape:
+            raise NnkitError(f"The model takes rows of the shape {shape}, not {matrix.shape[1:]}.")
         return matrix.reshape(matrix.shape[0] if matrix.ndim else 1, -1 if matrix.size else width)
 
     def infer(self, rows: Any) -> tuple[Array, list[str]]:

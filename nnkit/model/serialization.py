@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 import json
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +17,7 @@ from nnkit.data.transform import Transform
 from nnkit.errors import NnkitError
 from nnkit.model.head import Head
 from nnkit.model.migration import migrated
-from nnkit.nn.base import Activation, Array, Initializer, Layer, Part
+from nnkit.nn.base import Activation, Array, Initializer, Layer, Part, all_parts
 from nnkit.nn.sequential import Sequential
 from nnkit.registry.contracts import Record
 from nnkit.registry.discovery import OWN_PACKAGE
@@ -47,7 +49,7 @@ def make_record(model: Model) -> Record:
         "probe": _network_probe(model.network),
         "in_shape": list(model.network.in_shape),
         "transforms": [describe(transform) for transform in model.transforms],
-        "layers": [describe(part) for part in model.network.parts],
+        "layers": [describe(part) | _arrays(model.network, part) for part in model.network.parts],
         "seen": [vars(one) for one in model.seen],
         "checkpoint": model.checkpoint,
     }
@@ -55,12 +57,20 @@ def make_record(model: Model) -> Record:
 
 
 def describe(part: Part) -> Record:
-    entry = {"name": part.spec.name, "package": part.spec.package, "options": part.spec.options}
+    entry: Record = {
+        "name": part.spec.name,
+        "package": part.spec.package,
+        "options": part.spec.options,
+    }
+    if inner := part.inner_parts():
+        entry["inner"] = {name: [*map(describe, parts)] for name, parts in inner.items()}
     if isinstance(part, Activation):
         return entry | {"probes": _probe(part).tolist()}
-    if isinstance(part, Layer):
-        return entry | {"params": part.params, "state": part.state}
     return entry | {"state": part.state} if isinstance(part, Transform) else entry
+
+
+def _arrays(network: Sequential, part: Part) -> Record:
+    return {k: network.arrays(part, k) for k in ("params", "state") if isinstance(part, Layer)}
 
 
 def _probe(activation: Activation) -> Array:
@@ -70,10 +80,11 @@ def _probe(activation: Activation) -> Array:
 
 def _network_probe(network: Sequential) -> Array | None:
     """The outputs for one fixed row, by which outside layers are known under another provider."""
-    if all(p.spec.package == OWN_PACKAGE for p in network.parts if isinstance(p, Layer)):
+    if all(p.spec.package == OWN_PACKAGE for p in all_parts(network.parts) if isinstance(p, Layer)):
         return None
     with np.errstate(all="ignore"):
-        row = np.resize(np.abs(PROBES[1:]), (1, *network.in_shape))
+        values = np.zeros(1, np.float32) if network.layers[0].takes_ids else np.abs(PROBES[1:])
+        row = np.resize(values, (1, *network.in_shape))
         return np.nan_to_num(np.asarray(network.forward(row)[-1], np.float32))
 
 
@@ -120,6 +131,7 @@ def _restore(record: Record, registry: Registry) -> dict[str, Any]:
         transform.state = entry["state"]
     schema = Schema(**record["schema"])
     schema.image_shape = schema.image_shape and tuple(schema.image_shape)
+    schema.shape = schema.shape and tuple(schema.shape)
     _require_consistent(record, network, transforms, schema)
     # Only the recipe is taken, so a model file can name no plugin to run and no file to touch.
     values = recipe(record["settings"], registry)
@@ -137,32 +149,59 @@ def _restore(record: Record, registry: Registry) -> dict[str, Any]:
 def make_part(kind: str, entry: Record, registry: Registry) -> Any:
     """The part. Its initializer has done its work, so that plugin is no longer needed."""
     spec = Spec(entry["name"], entry["options"], entry["package"])
+    kind = "activation" if "probes" in entry else kind
     known = registry.find(kind, spec).options
     spent = {k: v for k, v in spec.options.items() if k in known and known[k].type is Initializer}
     rest = {key: value for key, value in spec.options.items() if key not in spent}
+    for name, entries in entry.get("inner", {}).items():
+        rest[name] = [make_part("layer", one, registry) for one in entries]
     part = registry.make(kind, replace(spec, options=rest))
-    part.spec = replace(part.spec, options=part.spec.options | spent)
+    vars(part)["spec"] = replace(part.spec, options=part.spec.options | spent)
+    if "probes" in entry and not np.allclose(_probe(part), entry["probes"], rtol=1e-3, atol=1e-5):
+        raise _changed(f"activation '{part}'", part, entry)
     return part
+
+
+def remade(part: Part, registry: Registry) -> Any:
+    """A new layer or activation like this one, with no weights yet."""
+    return make_part("layer", describe(part), registry)
+
+
+def copy_weights(source: Sequential, target: Sequential, layers: int | None = None) -> None:
+    """The params and the state of the first `layers`, or of all."""
+    for theirs, ours in zip(source.members[:layers], target.members, strict=False):
+        for path, layer in theirs.items():
+            ours[path].state.update(copy.deepcopy(layer.state))
+            for name, array in layer.params.items():
+                ours[path].params[name][...] = array
 
 
 def _restore_network(record: Record, registry: Registry) -> Sequential:
     entries = record["layers"]
-    parts = [make_part("activation" if "probes" in e else "layer", e, registry) for e in entries]
+    parts = [make_part("layer", entry, registry) for entry in entries]
     network = Sequential(tuple(record["in_shape"]), parts, np.random.default_rng(0))
-    pairs = list(zip(parts, entries, strict=True))
-    for part, entry in pairs:
-        if isinstance(part, Layer):
-            if set(entry["params"]) != set(part.params) or set(entry["state"]) != set(part.state):
-                raise NnkitError(f"Its layer '{part}' holds other arrays than the plugin now has.")
-            part.state.update(entry["state"])
-        elif not np.allclose(_probe(part), entry["probes"], rtol=1e-3, atol=1e-5):
-            raise _changed(f"activation '{part}'", part, entry)
-    network.set_weights(e["params"][key] for p, e in pairs if "params" in e for key in p.params)
-    moved = [(p, e) for p, e in pairs if "params" in e and p.spec.package != e["package"]]
+    weights = []
+    for part, entry in zip(parts, entries, strict=True):
+        own = _arrays(network, part)
+        if any(set(entry[kind]) != set(arrays) for kind, arrays in own.items()):
+            raise NnkitError(f"Its layer '{part}' holds other arrays than the plugin now has.")
+        for path, layer in network.members_of(part).items() if own else []:
+            layer.state.update({name: entry["state"][path + name] for name in layer.state})
+            weights += [entry["params"][path + name] for name in layer.params]
+    network.set_weights(weights)
+    pairs = zip(all_parts(parts), _all_entries(entries), strict=True)
+    moved = [(p, e) for p, e in pairs if isinstance(p, Layer) and p.spec.package != e["package"]]
     probe = _network_probe(network) if moved and record["probe"] is not None else None
     if probe is not None and not np.allclose(probe, record["probe"], rtol=1e-3, atol=1e-4):
         raise _changed(f"layer '{moved[0][0]}'", *moved[0])
     return network
+
+
+def _all_entries(entries: list[Record]) -> Iterator[Record]:
+    for entry in entries:
+        yield entry
+        for inner in entry.get("inner", {}).values():
+            yield from _all_entries(inner)
 
 
 def _changed(what: str, part: Part, entry: Record) -> NnkitError:

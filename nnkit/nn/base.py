@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -23,10 +23,16 @@ class Part:
     _arguments: dict[str, Any]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        # Here and not in __init__, so that a subclass need not call super().__init__().
+        # Here and not in __init__, so that a subclass need not call super().__init__(). Through
+        # vars(), which a frozen dataclass allows.
         part = super().__new__(cls)
-        part._arguments = dict(zip(options_of(cls), args, strict=False)) | kwargs
+        vars(part)["_arguments"] = dict(zip(options_of(cls), args, strict=False)) | kwargs
         return part
+
+    def inner_parts(self) -> dict[str, Sequence[Part]]:
+        """The options that are lists of parts, as a combinator's layers are."""
+        lists = {k: v for k, v in self._arguments.items() if isinstance(v, list | tuple) and v}
+        return {k: v for k, v in lists.items() if all(isinstance(one, Part) for one in v)}
 
     def lacks(self, method: str) -> NnkitError:
         return NnkitError(f"The plugin '{self}' cannot be used for this: it defines no {method}().")
@@ -44,6 +50,14 @@ class Part:
             if value != known[key].default
         }
         return str(Spec(self.spec.name, changed))
+
+
+def all_parts(parts: Iterable[Part]) -> Iterator[Part]:
+    """Each part, followed by those inside it."""
+    for part in parts:
+        yield part
+        for inner in part.inner_parts().values():
+            yield from all_parts(inner)
 
 
 class Activation(Part):
@@ -68,6 +82,7 @@ class Layer(Part):
     state: dict[str, Array]  # saved, not trained
     exact: bool = True  # False when `backward` is knowingly not the gradient
     needs_dx: bool = True  # the network clears it where `backward` may return None
+    takes_ids: bool = False  # as the first layer, it wants whole numbers as they are
     is_activation: ClassVar[bool] = False  # a learnable activation, which --activation replaces
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
@@ -93,6 +108,40 @@ class Layer(Part):
     def backward(self, x: Array, y: Array, dy: Array) -> Array | None:
         """Overwrite `grads` in place and return dx, for the latest training `forward`."""
         raise self.lacks("backward")
+
+    def onnx_operator(self) -> Operator | None:
+        """An operator on pictures that ONNX can use in place of the traced `forward`."""
+        return None
+
+    def members(self, path: str = "", found: dict[str, Layer] | None = None) -> dict[str, Layer]:
+        """Itself, and the layers in its attributes and their lists, whose weights train with it."""
+        found, own = (found or {}) | {path: self}, set(map(id, self.params.values()))
+        for name, value in vars(self).items():
+            for place, inner in _layers_in(value, name) if name != "_arguments" else []:
+                # One whose arrays this layer has listed as its own is trained through those.
+                is_new = all(inner is not layer for layer in found.values())
+                if is_new and own.isdisjoint(map(id, inner.params.values())):
+                    found = inner.members(f"{path}{place}.", found)
+        return found
+
+
+Layers: TypeAlias = Sequence[Layer | Activation]  # as an option, SPECs in brackets
+
+
+class Operator(NamedTuple):
+    """An ONNX operator's name, its inputs after the picture, and its attributes."""
+
+    name: str
+    constants: list[Array]
+    attributes: dict[str, Any]
+
+
+def _layers_in(value: Any, name: str) -> Iterator[tuple[str, Layer]]:
+    if isinstance(value, Layer):
+        yield name, value
+    elif isinstance(value, list | tuple | dict):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _layers_in(item, f"{name}.{key}")
 
 
 class Initializer(Part):
@@ -145,9 +194,7 @@ class Optimizer(Part):
     """
 
     default_rate: float = 0.1  # the learning rate
-    slots: int = (
-        0  # how many arrays of state it keeps, each shaped as the weights and zero at first
-    )
+    slots: int = 0  # how many arrays of state it keeps, shaped as the weights and zero at first
     needs: ClassVar[Literal["slices", "parameters", "everything"]] = "slices"
 
     def update(

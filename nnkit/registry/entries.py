@@ -1,5 +1,6 @@
 """What one plugin provides, read from its hooks."""
 
+import inspect
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -64,6 +65,8 @@ def _checked(kind: str, name: str, made: Any) -> Any:
             raise NnkitError(f"The command '{name}' must be a function.")
     elif not (isinstance(made, type) and issubclass(made, BASES[kind])):
         raise NnkitError(f"'{name}' must be a class that extends nnkit.{BASES[kind].__name__}.")
+    elif kind == "dataset" and inspect.isfunction(inspect.getattr_static(made, "recognises")):
+        raise NnkitError(f"recognises of '{name}' must be marked with @classmethod.")
     else:
         options_of(made)  # fails here, not in a listing, if its annotations are broken
     return made

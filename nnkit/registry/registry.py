@@ -7,6 +7,7 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,12 +15,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnkit.errors import NnkitError, suggest
-from nnkit.nn.base import Part
-from nnkit.options import Flag, Option, bind, is_stand_in
+from nnkit.nn.base import Layers, Part
+from nnkit.options import Flag, Option, bind, is_stand_in, options_of
 from nnkit.registry.discovery import OWN_PACKAGE, blame, import_file, installed_plugins
 from nnkit.registry.entries import PYTHON, Entry, entries_of
 from nnkit.registry.hookspecs import kind_of
-from nnkit.specs import Spec
+from nnkit.specs import Nested, Spec, parse_specs
 
 # Every option of these kinds is a setting of its own. Other kinds mark theirs with a Flag.
 FLAGGED_KINDS = ("dataset", "search", "engine")
@@ -170,13 +171,16 @@ class Registry:
         made = Spec(entry.name, bind(entry.plugin, spec, handed or {}), entry.package)
         part = next((part for own, part in reversed(self._parts) if own == made), None)
         if part is None:
-            part = self._construct(entry, made, spec)
+            part = self._construct(entry, made, spec, handed)
         elif kind != "callback":  # whose owner may want to read afterwards what it gathered
             part = copy.deepcopy(part)
-        part.spec = made
+        nested = {k: Nested(" ".join(map(repr, v))) for k, v in part.inner_parts().items()}
+        vars(part)["spec"] = replace(made, options={**made.options, **nested})
         return part
 
-    def _construct(self, entry: Entry, made: Spec, given: Spec) -> Part:
+    def _construct(
+        self, entry: Entry, made: Spec, given: Spec, handed: Mapping[str, Any] | None
+    ) -> Part:
         arguments = dict(made.options)
         for name, value in arguments.items():
             if is_stand_in(value):
@@ -186,6 +190,8 @@ class Registry:
                         f"Give the {entry.kind} itself: plugin={entry.plugin.__name__}(...)"
                     )
                 arguments[name] = self._objects[value]
+            elif isinstance(value, str) and entry.options[name].type == Layers:
+                arguments[name] = [self.make("layer", one, handed) for one in parse_specs(value)]
             elif isinstance(value, str) and (inner := kind_of(entry.options[name].type)):
                 arguments[name] = self.make(inner, value)
         try:
@@ -205,12 +211,13 @@ class Registry:
             return Spec(self._entry_for(kind, plugin).name)
         if known := next((spec for spec, part in self._parts if part is thing), None):
             return Spec(known.name, known.options)
-        if getattr(thing, "grads", None):
+        if kind == "layer" and any(layer.grads for layer in thing.members().values()):
             raise NnkitError(f"The layer '{thing}' is in a network already. Make a new one.")
         entry = self._entry_for(kind, plugin, again=kind == "callback")
-        options = {name: self._spelt(value) for name, value in thing._arguments.items()}
+        options = {name: self._spelt(value) for name, value in _present_arguments(thing).items()}
         spec = Spec(entry.name, bind(plugin, Spec(entry.name, options), {}), entry.package)
         self._parts.append((spec, thing))
+        vars(thing)["spec"] = spec
         return Spec(entry.name, options)
 
     def _entry_for(self, kind: str, plugin: type, again: bool = False) -> Entry:
@@ -233,9 +240,27 @@ class Registry:
             return os.fspath(value)
         if isinstance(value, Part):
             return str(self.adopt(value))
+        if isinstance(value, list | tuple) and value and all(isinstance(v, Part) for v in value):
+            return Nested(" ".join(str(self.adopt(part)) for part in value))
         names = (f"<{type(value).__name__}{i}>" for i in itertools.count(1))
         name = next(name for name in names if self._objects.setdefault(name, value) is value)
         return name
+
+
+def _present_arguments(part: Part) -> dict[str, Any]:
+    """Those that it was made with, but for an attribute of the same name that was set since."""
+    given, plain = part._arguments, bool | int | float | str
+    unlike = {
+        name: value
+        for name, option in options_of(type(part)).items()
+        if isinstance(value := vars(part).get(name), plain)
+        and isinstance(made := given.get(name, option.default), plain)
+        and value != made
+    }
+    if unlike and kind_of(part) != "callback":  # its constructor may itself have changed them
+        fresh = vars(type(part)(**given))
+        return given | {name: value for name, value in unlike.items() if value != fresh.get(name)}
+    return given
 
 
 def as_registry(plugin: object = None) -> Registry:

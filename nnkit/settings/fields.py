@@ -88,6 +88,10 @@ class Settings:
             return self.options[name]
         raise AttributeError(f"The setting '{name}' is not set.")
 
+    @property
+    def splits_validation(self) -> bool:
+        return isinstance(self.validation, float) and self.validation > 0
+
     def values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in FIELDS} | dict(self.options)
 

@@ -8,22 +8,24 @@ import os
 import unittest
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from nnkit.errors import NnkitError, suggest
+from nnkit.nn.base import Layers, Shape
 from nnkit.options import REQUIRED
 from nnkit.registry.discovery import blame
 from nnkit.registry.entries import Entry
 from nnkit.registry.hookspecs import kind_of
 from nnkit.registry.registry import Registry, as_registry
-from nnkit.specs import Spec, parse_specs
-from nnkit.testing import numeric, training, wholes
-from nnkit.testing.base import Fault, Skip, Subject
+from nnkit.specs import Nested, Spec, parse_specs
+from nnkit.testing import layers, numeric, training, wholes
+from nnkit.testing.base import IDS, Fault, Skip, Subject
 
 __all__ = ["Result", "assert_sound", "check"]
 
-CHECKS: dict[str, list[Callable[[Subject], None]]] = {
+CHECKS: dict[str, list[Callable[[Subject], str | None]]] = {
     "activation": [
         numeric.activation_types,
         numeric.slope,
@@ -31,11 +33,13 @@ CHECKS: dict[str, list[Callable[[Subject], None]]] = {
         wholes.save_and_restore,
     ],
     "layer": [
-        numeric.layer_types,
-        numeric.layer_gradients,
-        numeric.short_batch,
-        numeric.layer_extremes,
+        layers.types,
+        layers.gradients,
+        layers.short_batch,
+        layers.extremes,
         wholes.save_and_restore,
+        wholes.exports,
+        wholes.compiles,
     ],
     "loss": [
         numeric.loss_types,
@@ -75,10 +79,12 @@ class NothingChecked(unittest.SkipTest, AssertionError):
     """Every check was skipped."""
 
 
-def check(what: Any, plugin: object = None, sample: Any = None) -> list[Result]:
+def check(
+    what: Any, plugin: object = None, sample: Any = None, shape: Shape | None = None
+) -> list[Result]:
     """Check a SPEC, a part or its class, or all that a file, module or package provides.
 
-    `sample` is a file for a dataset reader to be tried on.
+    `sample` is a file for a dataset reader to be tried on, and `shape` that of a layer's rows.
     """
     is_file = isinstance(what, os.PathLike) or (isinstance(what, str) and what.endswith(".py"))
     registry = as_registry(plugin)
@@ -98,15 +104,18 @@ def check(what: Any, plugin: object = None, sample: Any = None) -> list[Result]:
         raise NnkitError(
             "\n".join([f"There is nothing to check in '{spec.name}'. {near}", *registry.problems])
         )
-    return [result for entry in entries for result in _check_entry(entry, spec, registry, sample)]
+    subjects = (Subject(e.kind, _filled(e, spec), registry, sample, shape) for e in entries)
+    return [result for subject in subjects for result in _check_all(subject)]
 
 
-def assert_sound(what: Any, plugin: object = None, sample: Any = None) -> None:
+def assert_sound(
+    what: Any, plugin: object = None, sample: Any = None, shape: Shape | None = None
+) -> None:
     """Like `check`, but raises AssertionError with everything that is wrong.
 
     If no check could run, a test that calls it is skipped, and does not pass.
     """
-    results = check(what, plugin, sample)
+    results = check(what, plugin, sample, shape)
     if all(result.status == "skipped" for result in results):
         raise NothingChecked("; ".join(result.detail for result in results))
     failed = [result for result in results if result.status == "failed"]
@@ -114,50 +123,52 @@ def assert_sound(what: Any, plugin: object = None, sample: Any = None) -> None:
         raise AssertionError("\n".join(f"{r.kind} {r.spec}, {r.check}: {r.detail}" for r in failed))
 
 
-def _check_entry(entry: Entry, given: Spec, registry: Registry, sample: Any) -> Iterator[Result]:
-    options = entry.options
-    usual = dict(given.options) if given.name == entry.name else {}
-    if "" in usual:
-        usual[next(iter(options), "")] = usual.pop("")
-    stand_ins: dict[Any, Any] = {int: 3, float: 0.5, bool: True, str: "z"}
-    usual = {
-        k: stand_ins[o.hint]
-        for k, o in options.items()
-        if o.default is REQUIRED and o.hint in stand_ins
-    } | usual
-    subject = Subject(entry.kind, Spec(entry.name, usual, entry.package), registry, sample)
-    for function in CHECKS[entry.kind]:
+def _filled(entry: Entry, given: Spec) -> Spec:
+    """With a stand-in for each required option that is not given."""
+    options, own = entry.options, dict(given.options) if given.name == entry.name else {}
+    if "" in own:
+        own[next(iter(options), "")] = own.pop("")
+    needed = {k: STAND_INS.get(o.hint) for k, o in options.items() if o.default is REQUIRED}
+    needed |= {"vocabulary": IDS} if "vocabulary" in options else {}
+    return Spec(entry.name, {k: v for k, v in needed.items() if v} | own, entry.package)
+
+
+def _check_all(subject: Subject) -> Iterator[Result]:
+    for function in CHECKS[subject.kind]:
         yield _run(function, subject, (function.__doc__ or "").splitlines()[0].rstrip(".").lower())
     # A derivative that forgets an option is right at the default, so each number is also changed.
-    if entry.kind in GRADIENT_CHECKS:
-        for key, option in options.items():
-            if key not in usual and type(option.default) is float:
-                changed = Spec(
-                    entry.name, usual | {key: option.default * 0.75 or 0.25}, entry.package
-                )
-                varied = subject._replace(spec=changed)
-                try:
-                    varied.make()
-                except NnkitError:
-                    continue  # outside the option's range
-                yield _run(
-                    GRADIENT_CHECKS[entry.kind], varied, f"gradient with another {key}"
-                )._replace(spec=str(subject.spec))
+    spec, gradient = subject.spec, GRADIENT_CHECKS.get(subject.kind)
+    for key, option in subject.entry.options.items():
+        if gradient and key not in spec.options and type(option.default) is float:
+            options = {**spec.options, key: option.default * 0.75 or 0.25}
+            varied = subject._replace(spec=replace(spec, options=options))
+            try:
+                varied.make()
+            except NnkitError:
+                continue  # outside the option's range
+            yield _run(gradient, varied, f"gradient with another {key}")._replace(spec=str(spec))
 
 
+STAND_INS: dict[Any, Any] = {
+    int: 3,
+    float: 0.5,
+    bool: True,
+    str: "z",
+    Layers: Nested("layernorm tanh"),
+}
 GRADIENT_CHECKS = {
     "activation": numeric.slope,
-    "layer": numeric.layer_gradients,
+    "layer": layers.gradients,
     "loss": numeric.loss_gradient,
 }
 
 
-def _run(function: Callable[[Subject], None], subject: Subject, title: str) -> Result:
+def _run(function: Callable[[Subject], str | None], subject: Subject, title: str) -> Result:
     status, detail = "ok", ""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", RuntimeWarning)
-            function(subject)
+            detail = function(subject) or ""
     except Skip as reason:
         status, detail = "skipped", str(reason)
     except (Fault, NnkitError) as fault:

@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnkit.nn.base import Array
+from nnkit.nn.base import Array, Shape
 from nnkit.registry.entries import Entry
 from nnkit.registry.registry import Registry
 from nnkit.specs import Spec
+
+IDS = 5  # the vocabulary of a layer that takes ids
 
 
 class Fault(Exception):
@@ -24,6 +26,7 @@ class Subject(NamedTuple):
     spec: Spec
     registry: Registry
     sample: Any
+    shape: Shape | None = None  # of a row to try a layer on
 
     def make(self) -> Any:
         return self.registry.make(self.kind, self.spec)

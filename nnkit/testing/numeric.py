@@ -1,4 +1,4 @@
-"""Checks of the arithmetic of activations, layers, losses and optimizers.
+"""Checks of the arithmetic of activations, losses and optimizers.
 
 The first line of each check's docstring is its title in the report.
 """
@@ -8,13 +8,11 @@ from functools import partial
 
 import numpy as np
 
-from nnkit.nn.base import Array, Layer, Loss, Optimizer
+from nnkit.nn.base import Array, Loss, Optimizer
 from nnkit.nn.gradcheck import differences, disagrees, has_slope, slope_fault
-from nnkit.nn.sequential import Sequential
 from nnkit.testing.base import Fault, Skip, Subject, call, normal, require
 
 EXTREMES = (0.0, 1e-30, 100.0, 1e4, 1e9)
-IN_SHAPES = ((6,), (7, 6, 2))  # a row of numbers, and a picture with channels
 
 
 def activation_types(subject: Subject) -> None:
@@ -49,10 +47,10 @@ def activation_extremes(subject: Subject) -> None:
         y = activation.value(z)
         return [y, activation.slope(z, y)] if has_slope(activation) else [y]
 
-    _at_extremes(run)
+    at_extremes(run)
 
 
-def _at_extremes(run: Callable[[float], list[Array]]) -> None:
+def at_extremes(run: Callable[[float], list[Array]]) -> None:
     for size in (sign * size for size in EXTREMES for sign in (1, -1)):
         try:
             with np.errstate(all="raise", under="ignore"):
@@ -67,75 +65,7 @@ def _at_extremes(run: Callable[[float], list[Array]]) -> None:
         )
 
 
-def built(subject: Subject) -> list[Sequential]:
-    """The layer alone in a network, for each kind of input that it takes."""
-    stacks, refusal = [], None
-    for shape in IN_SHAPES:
-        try:
-            stack = Sequential(shape, [subject.make()], np.random.default_rng(0))
-            stack.forward(normal(4, *shape))
-        except Exception as error:  # a layer need not take both kinds
-            refusal = refusal or error
-            continue
-        stack.layers[0].needs_dx = True
-        stack.params += 0.3 * normal(stack.params.size)  # zeros and ones hide mistakes
-        stacks.append(stack)
-    if refusal and not stacks:
-        raise refusal
-    return stacks
-
-
-def _passes(stack: Sequential, x: Array) -> tuple[Array, Array]:
-    layer, shape = stack.layers[0], (len(x), *stack.shapes[1])
-    call("forward", layer.forward, x, False, shape=shape)
-    y = call("forward", layer.forward, x, True, shape=shape)
-    return y, call("backward", layer.backward, x, y, normal(*shape, seed=1), shape=x.shape)
-
-
-def layer_types(subject: Subject) -> None:
-    """Keeps float32 and its input, and overwrites its grads in place."""
-    for stack in built(subject):
-        layer = stack.layers[0]
-        stack.grads[:] = np.nan
-        _passes(stack, normal(5, *stack.in_shape))
-        stack.require_shared()
-        for name, grad in layer.grads.items():
-            require(
-                np.isfinite(grad).all(),
-                f"backward must overwrite grads['{name}'], not skip it or add to it.",
-            )
-
-
-def layer_gradients(subject: Subject) -> None:
-    """Gradients against finite differences."""
-    for stack in built(subject):
-        layer = stack.layers[0]
-        if not layer.exact:
-            raise Skip("it declares its gradient inexact")
-        x = normal(5, *stack.in_shape).astype(np.float64)
-        for arrays in (layer.params, layer.grads):
-            arrays.update({name: array.astype(np.float64) for name, array in arrays.items()})
-        dy, chance = (
-            normal(5, *stack.shapes[1], seed=1).astype(np.float64),
-            stack.rng.bit_generator.state,
-        )
-        forward = partial(_repeatable_forward, layer, x, stack.rng, chance)
-        dx = layer.backward(x, forward(), dy)
-        if dx is None:
-            raise Fault("backward returns no dx, though needs_dx is set.")
-        claims = {"dx": (x, dx.copy())} | {
-            f"grads['{k}']": (layer.params[k], g.copy()) for k, g in layer.grads.items()
-        }
-        for name, (array, claimed) in claims.items():
-            _compare(name, array, claimed, lambda f=forward, dy=dy: float((f() * dy).sum()))  # type: ignore[misc]
-
-
-def _repeatable_forward(layer: Layer, x: Array, rng: np.random.Generator, chance: object) -> Array:
-    rng.bit_generator.state = chance  # type: ignore[assignment]
-    return layer.forward(x, True)
-
-
-def _compare(name: str, array: Array, claimed: Array, total: Callable[[], float]) -> None:
+def compare(name: str, array: Array, claimed: Array, total: Callable[[], float]) -> None:
     """Nudge entries of `array` in place, and see whether `total` moves as `claimed` says."""
 
     def nudged(place: tuple[np.intp, ...], step: float) -> float:
@@ -153,27 +83,6 @@ def _compare(name: str, array: Array, claimed: Array, total: Callable[[], float]
             f"{name} is wrong at {list(map(int, place))}, where the value is {array[place]:.4g}: "
             f"it gives {claimed[place]:.4g}, but finite differences give {estimates[1]:.4g}.",
         )
-
-
-def short_batch(subject: Subject) -> None:
-    """Takes a short last batch."""
-    for stack in built(subject):
-        x, layer = normal(8, *stack.in_shape), stack.layers[0]
-        for rows in (8, 3, 1, 8):
-            finite = all(np.isfinite(one).all() for one in _passes(stack, x[:rows]))
-            require(finite, f"A batch of {rows} gives NaN or infinity.")
-        whole = layer.forward(x, False).copy()
-        require(
-            np.allclose(layer.forward(x[:3], False), whole[:3], atol=1e-4),
-            "Outside training, a row's output must not depend on chance or on the other rows.",
-        )
-
-
-def layer_extremes(subject: Subject) -> None:
-    """Finite and quiet at extreme inputs."""
-    for stack in built(subject):
-        x = np.abs(normal(4, *stack.in_shape))
-        _at_extremes(lambda size, stack=stack, x=x: list(_passes(stack, x * size)))  # type: ignore[misc]
 
 
 def _loss_case(subject: Subject) -> tuple[Loss, Array, Array]:
@@ -198,7 +107,7 @@ def loss_gradient(subject: Subject) -> None:
     """Gradient against finite differences."""
     loss, *arrays = _loss_case(subject)
     outputs, targets = (array.astype(np.float64) for array in arrays)
-    _compare(
+    compare(
         "gradient",
         outputs,
         loss.gradient(outputs, targets),
@@ -209,7 +118,7 @@ def loss_gradient(subject: Subject) -> None:
 def loss_extremes(subject: Subject) -> None:
     """Finite and quiet at extreme inputs."""
     loss, outputs, targets = _loss_case(subject)
-    _at_extremes(lambda size: [f(outputs * size, targets) for f in (loss.value, loss.gradient)])
+    at_extremes(lambda size: [f(outputs * size, targets) for f in (loss.value, loss.gradient)])
 
 
 def _steps(
@@ -264,4 +173,4 @@ def elementwise(subject: Subject) -> None:
 def optimizer_extremes(subject: Subject) -> None:
     """Finite and quiet at extreme gradients."""
     optimizer = subject.make()
-    _at_extremes(lambda size: [_steps(optimizer, normal(12), lambda w: np.full_like(w, size), 3)])
+    at_extremes(lambda size: [_steps(optimizer, normal(12), lambda w: np.full_like(w, size), 3)])

@@ -12,14 +12,14 @@ import numpy as np
 
 from nnkit.data.dataset import Data
 from nnkit.data.transform import Augmentation
-from nnkit.errors import NnkitError
+from nnkit.errors import NnkitError, listing
 from nnkit.model.model import Model, load
 from nnkit.model.serialization import checksum
 from nnkit.nn.gradcheck import has_slope, slope_fault
 from nnkit.registry.contracts import Format
 from nnkit.sources import load_data
 from nnkit.testing.base import Fault, Skip, Subject, normal, require
-from nnkit.testing.numeric import built
+from nnkit.testing.layers import built, inputs
 from nnkit.training.run import Run, prepare, train
 
 AWKWARD_CLASSES = ["1", 'naïve "50%" ; #[x]', "=a\nb"]
@@ -49,7 +49,7 @@ def train_with(subject: Subject, data: Data, **options: Any) -> Model:
 
 def save_and_restore(subject: Subject) -> None:
     """Trains, saves and restores with its options."""
-    data = some_data(built(subject)[0].in_shape) if subject.kind == "layer" else some_data()
+    data = _data_for_layer(subject) if subject.kind == "layer" else some_data()
     options = {
         {"layer": "layers", "initializer": "init"}.get(subject.kind, subject.kind): subject.setting
     }
@@ -66,6 +66,40 @@ def save_and_restore(subject: Subject) -> None:
         "The restored model gives other outputs. "
         "Keep all that is learned or drawn in params or state.",
     )
+
+
+def _data_for_layer(subject: Subject) -> Data:
+    stack = built(subject)[0]
+    return replace(some_data(stack.in_shape), x=inputs(stack, 45))
+
+
+def exports(subject: Subject) -> str:
+    """Exports."""
+    model = train_with(subject, _data_for_layer(subject), layers=subject.setting, epochs=0)
+    done, reasons = [], []
+    with tempfile.TemporaryDirectory() as folder:
+        for entry in subject.registry.of_kind("format"):
+            if entry.plugin.read is Format.read:
+                try:
+                    model.save(Path(folder, f"model.{entry.name}"))
+                    done.append(f".{entry.name}")
+                except NnkitError as error:
+                    reasons.append(str(error))
+    if not done:
+        raise Skip(next(iter(reasons), "there is no format to export to"))
+    return f"to {listing(done)}"
+
+
+def compiles(subject: Subject) -> str:
+    """Compiles."""
+    options = {"layers": subject.setting, "epochs": 0, "plugin": subject.registry}
+    job, reason = Run(prepare(_data_for_layer(subject), options)).trainer.job, "no engine compiles"
+    for entry in subject.registry.of_kind("engine"):
+        if entry.plugin.compiles:
+            if not (refusal := subject.registry.make("engine", entry.name).declines(job)):
+                return f"on {entry.name}"
+            reason = f"it trains on NumPy; {entry.name}: {refusal}"
+    raise Skip(reason)
 
 
 def claims_only_its_own(subject: Subject) -> None:

@@ -7,7 +7,7 @@ from nnkit.errors import NnkitError, suggest
 from nnkit.options import convert
 from nnkit.registry.registry import Registry
 from nnkit.settings.fields import Settings
-from nnkit.specs import Spec, parse_specs
+from nnkit.specs import Nested, Spec, parse_specs
 
 DENSE = "dense"
 RULES = ("sqrt", "log2", "geometric")
@@ -75,13 +75,26 @@ def _reactivated(layers: list[Spec], activation: str, registry: Registry) -> lis
     for spec in new:
         if not _is_activation(spec, "activation", registry):
             raise NnkitError(f"'{spec.name}' is a layer, not an activation. Use it in --layers.")
-    old = [_is_activation(spec, "layer", registry) for spec in layers]
-    result: list[Spec] = []
-    for spec, replaced in zip(layers, old, strict=True):
-        result += new if replaced else [spec]
-        if spec.name == DENSE and not any(old):
-            result += new
-    return result
+    result, count = _replaced(layers, new, registry)
+    if count:
+        return result
+    return [one for spec in layers for one in (spec, *new * (spec.name == DENSE))]
+
+
+def _replaced(layers: list[Spec], new: list[Spec], registry: Registry) -> tuple[list[Spec], int]:
+    """With `new` for each activation, also inside brackets; and how many there were."""
+    result, total = list[Spec](), 0
+    for spec in layers:
+        if _is_activation(spec, "layer", registry):
+            result, total = result + new, total + 1
+            continue
+        options = dict(spec.options)
+        for key, value in options.items():
+            if isinstance(value, Nested):
+                inner, count = _replaced(parse_specs(value), new, registry)
+                options[key], total = Nested(" ".join(map(str, inner))), total + count
+        result.append(replace(spec, options=options))
+    return result, total
 
 
 def _is_activation(spec: Spec, kind: str, registry: Registry) -> bool:

@@ -38,7 +38,7 @@ def new_model(settings: Settings, data: Data, index: Array, registry: Registry) 
         rows = transform.apply(rows if any_to_fit else rows[:2])
         described = replace(described, columns=transform.describe() or described.columns)
     width = rows.shape[1]
-    in_shape = schema.image_shape if math.prod(schema.image_shape or [0]) == width else None
+    in_shape = schema.row_shape if math.prod(schema.row_shape) == width else (width,)
     if schema.classes is None:
         outputs = data.y.shape[1]
         # An output activation has a range of its own, which scaled targets would leave.
@@ -53,8 +53,8 @@ def new_model(settings: Settings, data: Data, index: Array, registry: Registry) 
         outputs = 1 if schema.single_output else len(schema.classes)
     parts = make_parts(settings, width, outputs, registry)
     layers = [part for part in parts if isinstance(part, Layer)]
-    require_memory(layers, in_shape or (width,), min(settings.batch_size, len(index)))
-    network = Sequential(in_shape or (width,), parts, np.random.default_rng([settings.seed, 0]))
+    require_memory(layers, in_shape, min(settings.batch_size, len(index)))
+    network = Sequential(in_shape, parts, np.random.default_rng([settings.seed, 0]))
     hidden = parts[: -len(output_layer(settings, outputs))]
     sizes = [next(iter(part.spec.options.values())) for part in hidden if part.spec.name == DENSE]
     settings = replace(

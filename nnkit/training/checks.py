@@ -7,7 +7,7 @@ from typing import Any
 
 from nnkit.errors import NnkitError
 from nnkit.model.model import Model
-from nnkit.nn.base import Activation
+from nnkit.nn.base import Activation, all_parts
 from nnkit.nn.gradcheck import require_right_slope, require_slope
 from nnkit.registry.discovery import OWN_PACKAGE
 from nnkit.registry.registry import Registry
@@ -119,7 +119,7 @@ def refuse_unfit(model: Model, rows: Division) -> None:
             model.check(part.data.x)
     if not model.settings.epochs:
         return
-    for one in model.network.parts:
+    for one in all_parts(model.network.parts):
         if isinstance(one, Activation):
             (require_slope if one.spec.package == OWN_PACKAGE else require_right_slope)(one)
 
@@ -130,6 +130,8 @@ def idle_settings(given: Settings, trainer: Trainer) -> Iterator[str]:
     used = {type(trainer.engine), type(trainer.search)}
     for name in given.options:
         takers = known[name].takers
+        if any(given.engine.lower().partition(":")[0] == entry.name for entry in takers):
+            continue  # an engine that declines has said so
         if all(e.kind in ("search", "engine") and e.plugin not in used for e in takers):
             needs = f"--{takers[0].kind} {takers[0].name}"
             needs = "--evolve" if takers[0].kind == "search" and not trainer.search else needs

@@ -108,8 +108,22 @@ class Loader:
             return Rows(data, np.flatnonzero(roles == role)) or None
 
         seen = [*(one for one in seen if not one.is_within(marks)), marks]
-        parts = rows(validation, VALIDATION), rows(test, TEST)
-        return Division(data, index, *parts, seen, repeats, is_familiar)
+        validating = rows(validation, VALIDATION)
+        if validating and validation and validation is not data:
+            validating.chosen = self._unused(marks, validating.data)
+        return Division(data, index, validating, rows(test, TEST), seen, repeats, is_familiar)
+
+    def _unused(self, marks: Marks, validation: Data) -> Array | None:
+        """The validation rows that the training data lacks; None stands for all."""
+        recalled = marks.recall(validation)
+        is_new = recalled.roles == NEW
+        if not recalled.is_related or is_new.all():
+            return None
+        outcome = "so they are left out" if is_new.any() else "so its score says little"
+        self.watcher.note(
+            f"{(~is_new).sum():,} validation rows are in the training data, {outcome}."
+        )
+        return np.flatnonzero(is_new) if is_new.any() else None
 
     def _load(self, source: Any, like: Schema | None) -> Data:
         options = self.settings.options

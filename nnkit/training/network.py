@@ -15,7 +15,7 @@ from nnkit.engine import Job, Span
 from nnkit.errors import Diverged, NnkitError
 from nnkit.model.head import Head
 from nnkit.model.model import Model, load
-from nnkit.model.serialization import describe, make_part
+from nnkit.model.serialization import copy_weights, remade
 from nnkit.nn.base import Activation, Array, Layer
 from nnkit.nn.sequential import Sequential
 from nnkit.registry.registry import Registry, as_registry
@@ -55,8 +55,6 @@ class Network(Sequential):
         shape = tuple(int(size) for size in np.ravel(inputs))
         if min(shape, default=0) < 1 or not parts:
             raise NnkitError('A network needs inputs and a layer: Network(2, "dense:1 sigmoid").')
-        if len(set(map(id, own := [p for p in parts if isinstance(p, Layer)]))) < len(own):
-            raise NnkitError("One layer stands in two places. Make a new one for each.")
         super().__init__(shape, parts, np.random.default_rng(seed))
         loss, sgd = registry.make("loss", "squared-error"), registry.make("optimizer", "sgd")
         self._job = Job(self, loss, sgd, batch_size=1, total_rows=0)
@@ -105,7 +103,8 @@ class Network(Sequential):
 
     def save(self, path: str | os.PathLike[str], force: bool = False) -> None:
         """In any format. `Network.load` opens it again, and so does `nnkit.load`, as a model."""
-        head = Head(self._job.loss, Schema(width=math.prod(self.in_shape)))
+        shape = self.in_shape if len(self.in_shape) > 1 else None
+        head = Head(self._job.loss, Schema(width=math.prod(self.in_shape), shape=shape))
         layers = " ".join(map(repr, self.parts))
         recipe = Settings(None, None, layers, optimizer="sgd", lr=self.lr, schedule="constant")
         Model(self, [], head, replace(recipe, batch_size=1), self.registry).save(path, force)
@@ -116,11 +115,9 @@ class Network(Sequential):
         if model.transforms or model.classes or model.head.target_scale is not None:
             raise NnkitError(f"{path} is a whole model, not a bare network. Use nnkit.load.")
         saved = model.network
-        parts = [make_part("layer", describe(part), model.registry) for part in saved.parts]
+        parts = [remade(part, model.registry) for part in saved.parts]
         network = cls(saved.in_shape, parts, model.settings.lr or 0.0, plugin=model.registry)
-        network.params[:] = saved.params
-        for layer, source in zip(network.layers, saved.layers, strict=True):
-            layer.state.update(source.state)
+        copy_weights(saved, network)
         return network
 
     def __repr__(self) -> str:
@@ -130,9 +127,7 @@ class Network(Sequential):
 def _parts(item: Any, options: dict[str, Any], registry: Registry) -> list[Layer | Activation]:
     """What SPECs name, or the very object, so that its owner can look at its weights."""
     if isinstance(item, Layer | Activation):
-        item.spec = getattr(item, "spec", None) or registry.make("layer", registry.adopt(item)).spec
-        if getattr(item, "grads", None):
-            raise NnkitError(f"The layer '{item}' is in a network already. Make a new one.")
+        registry.adopt(item)
         return [item]
     specs: list[Spec] = parse_specs(checked({"layers": item}, registry)["layers"])
     return [registry.make("layer", spec, options) for spec in specs]

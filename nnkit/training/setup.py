@@ -53,14 +53,13 @@ def make_trainer(
 
 
 def choose_engine(spec: str, job: Job, registry: Registry, options: Mapping[str, Any]) -> Engine:
-    """The named engine or, if it declines, the next below it. Never a matter of timing."""
+    """The named engine or, if it declines, the one that `auto` takes. Never a matter of timing."""
     entries = sorted(registry.of_kind("engine"), key=lambda entry: -entry.plugin.priority)
     if spec.lower() != "auto":
         wanted: Engine = registry.make("engine", spec, options)
         if not (reason := wanted.declines(job)):
             return wanted
         job.watcher.note(f"The engine {wanted} is not used: {reason}")
-        entries = [entry for entry in entries if entry.plugin.priority < wanted.priority]
     for entry in entries:
         if all(o.default is not REQUIRED or name in options for name, o in entry.options.items()):
             engine: Engine = registry.make("engine", entry.name, options)
@@ -106,7 +105,7 @@ def make_callbacks(
             raise rows.lacks_validation(flag(switch))
         else:
             options.pop(switch, None)
-    if given.validation and not rows.validation:
+    if given.splits_validation and not rows.validation:
         raise rows.lacks_validation("--validation")
     ranked = sorted(callbacks.items(), key=lambda item: -item[1].priority)
     return replace(settings, options=options), dict(ranked)

@@ -13,11 +13,12 @@ import numpy as np
 from nnkit.engine import Engine, Job
 from nnkit.errors import Diverged, NnkitError
 from nnkit.model.model import Model
-from nnkit.nn.base import Activation, Array, Schedule
+from nnkit.nn.base import Activation, Array, Schedule, all_parts
 from nnkit.registry.contracts import Callback, Record, Search, TrainingState
 from nnkit.training.batches import Feed
 
 SAVED_STATE = ("lr", "epoch", "generation", "seconds", "stopped")
+PAIRS = "(pairs)"
 
 
 class Trainer:
@@ -128,7 +129,7 @@ class Trainer:
                 raise self._diverged(self.job.step)
         self.model.history.append(state.logs)
         self._call("on_epoch_end")
-        state.logs.update(_plain(state.logs))
+        state.logs.update(_packed(state.logs))
         self.watcher.epoch(state.logs)
 
     def _generation(self, search: Search) -> None:
@@ -140,7 +141,7 @@ class Trainer:
         state.logs = {"best": best, "mean": mean, "seconds": self._count_time(started)}
         self.model.generations.append(state.logs)
         self._call("on_generation_end")
-        state.logs.update(_plain(state.logs))
+        state.logs.update(_packed(state.logs))
         self.watcher.generation(state.logs)
         self.watcher.progress("Evolving", state.generation, total)
 
@@ -182,7 +183,7 @@ class Trainer:
         epoch = math.ceil(step / self.steps_per_epoch)
         fix = f"Try a lower learning rate, such as --lr {self.state.lr / 10:.3g}."
         z = np.linspace(-4, 4, 17, dtype=np.float32)
-        for part in self.job.network.parts:
+        for part in all_parts(self.job.network.parts):
             with np.errstate(all="ignore"):
                 if isinstance(part, Activation) and not (ok := np.isfinite(part.value(z))).all():
                     fix = f"The activation '{part}' has no value at z = {z[ok.argmin()]:g}."
@@ -197,9 +198,9 @@ class Trainer:
         return {
             "step": self.job.step,
             "optimizer": self.job.state,
-            "state": _plain({name: getattr(self.state, name) for name in SAVED_STATE}),
+            "state": _packed({name: getattr(self.state, name) for name in SAVED_STATE}),
             "epoch_so_far": self.epoch_so_far,
-            "callbacks": {name: _plain(one.state) for name, one in self.callbacks.items()},
+            "callbacks": {name: _packed(one.state) for name, one in self.callbacks.items()},
             "search": self.search.state if self.search else {},
             "generators": [rng.bit_generator.state for rng in self._generators()],
         }
@@ -210,7 +211,7 @@ class Trainer:
         self.epoch_so_far = snapshot["epoch_so_far"] if self.job.step else None
         vars(self.state).update({name: snapshot["state"][name] for name in SAVED_STATE})
         for name, callback in self.callbacks.items():
-            callback.state = copy.deepcopy(snapshot["callbacks"].get(name, callback.state))
+            callback.state = _unpacked(snapshot["callbacks"].get(name, callback.state))
         if self.search:
             self.search.state = snapshot["search"]
         for rng, state in zip(self._generators(), snapshot["generators"], strict=True):
@@ -220,10 +221,19 @@ class Trainer:
         return [self.job.network.rng, self.feed.rng]
 
 
-def _plain(value: Any) -> Any:
-    """With Python's numbers for NumPy's, which a model file cannot hold."""
+def _packed(value: Any) -> Any:
+    """As a model file can hold it: with Python's numbers for NumPy's, and only text as keys."""
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        if all(isinstance(key, str) for key in value):
+            return {key: _packed(item) for key, item in value.items()}
+        return {PAIRS: _packed(list(value.items()))}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_packed(item) for item in value]
     return value.item() if isinstance(value, np.generic) else value
+
+
+def _unpacked(value: Any) -> Any:
+    if isinstance(value, dict):
+        pairs = value.get(PAIRS, value.items())
+        return {tuple(k) if isinstance(k, list) else k: _unpacked(item) for k, item in pairs}
+    return [*map(_unpacked, value)] if isinstance(value, list) else copy.deepcopy(value)

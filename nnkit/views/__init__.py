@@ -82,7 +82,7 @@ def _columns(pairs: list[tuple[int, float]]) -> tuple[Array, Array]:
 
 def first_weights(model: Model, most: int) -> list[View]:
     """Each unit of the first layer as a picture of its weights. Mid-grey is zero."""
-    shape, weights = model.schema.image_shape, model.get_weights()[0]
+    shape, weights = model.schema.image_shape, next(iter(model.get_weights()), np.zeros(0))
     if shape and weights.ndim == 2 and len(weights) == math.prod(shape):
         units = [column.reshape(shape) for column in weights.T[:most]]
     elif shape and weights.ndim == 4:  # filters: height, width, channels, count

@@ -12,13 +12,25 @@ from nnkit_builtins.datasets.tables import TableReader
 from nnkit_builtins.engines.numpy_engine import NumpyEngine
 from nnkit_builtins.formats import c_header, onnx_model, stored
 from nnkit_builtins.formula import TextFormula
-from nnkit_builtins.layers import Dense, Dropout
+from nnkit_builtins.layers import (
+    AvgPool,
+    BatchNorm,
+    Conv,
+    Dense,
+    Dropout,
+    Embedding,
+    LayerNorm,
+    MaxPool,
+    Parallel,
+    Residual,
+)
 from nnkit_builtins.losses import CrossEntropy, SquaredError
 from nnkit_builtins.optimizers import Adam, Sgd
 from nnkit_builtins.transforms import augmentations, columns, scaling
 
 __all__ = [
-    "Adam", "ClassicSigmoid", "CrossEntropy", "Dense", "Dropout", "Relu", "Sgd", "Sigmoid",
+    "Adam", "AvgPool", "BatchNorm", "ClassicSigmoid", "Conv", "CrossEntropy", "Dense", "Dropout",
+    "Embedding", "LayerNorm", "MaxPool", "Parallel", "Relu", "Residual", "Sgd", "Sigmoid",
     "SquaredError", "Step", "TableReader", "Tanh", "TextFormula", "from_arrays", "suggest",
 ]  # fmt: skip
 
@@ -37,7 +49,19 @@ def nnkit_activations() -> dict[str, type[nnkit.Activation]]:
 
 @nnkit.hookimpl
 def nnkit_layers() -> dict[str, type[nnkit.Layer]]:
-    return {"dense": Dense, "dropout": Dropout}
+    return {
+        "dense": Dense,
+        "dropout": Dropout,
+        "conv": Conv,
+        "maxpool": MaxPool,
+        "avgpool": AvgPool,
+        "batchnorm": BatchNorm,
+        "layernorm": LayerNorm,
+        "embedding": Embedding,
+        "chain": nnkit.Chain,
+        "residual": Residual,
+        "parallel": Parallel,
+    }
 
 
 @nnkit.hookimpl

@@ -21,7 +21,7 @@ class KeepsBest(Callback):
         """Remember the present weights if their loss is the lowest yet."""
         network, best = state.model.network, self.state["best"]
         if loss is not None and (not best or loss < best["loss"]):
-            states = copy.deepcopy([layer.state for layer in network.layers])
+            states = copy.deepcopy([layer.state for layer in network.all_layers])
             best.update(loss=loss, epoch=state.epoch, params=network.params.copy(), states=states)
 
     def on_train_end(self, state: TrainingState) -> None:
@@ -29,7 +29,7 @@ class KeepsBest(Callback):
         if not best:
             return
         network.params[:] = best["params"]
-        for layer, kept in zip(network.layers, best["states"], strict=True):
+        for layer, kept in zip(network.all_layers, best["states"], strict=True):
             layer.state.update(kept)
         entry = state.model.history[best["epoch"] - state.epoch - 1]
         if best["epoch"] < state.epoch and not entry.get("kept"):

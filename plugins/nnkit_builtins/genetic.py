@@ -60,7 +60,7 @@ class Genetic(Search):
         entrants = candidates if self.elitism else np.vstack([network.params, candidates])
         losses = np.nan_to_num(_losses(job, entrants, span), nan=np.inf, posinf=np.inf)
         network.params[:] = entrants[losses.argmin()]
-        if any(layer.state for layer in network.layers):
+        if any(layer.state for layer in network.all_layers):
             network.forward(span.inputs, training=True)  # lets running statistics follow the best
         self.state["ranked"] = candidates[np.argsort(losses[-len(candidates) :], kind="stable")]
         if not np.isfinite(losses).any():
@@ -110,7 +110,7 @@ def _genes(job: Job) -> tuple[Array, Array]:
     A layer's neurons are the last axis of its params, so a bias stays with its column of weights.
     """
     neurons, scales, first = [], [], 0
-    for layer in job.network.layers:
+    for layer in job.network.all_layers:
         shaped = [np.atleast_1d(array) for array in layer.params.values()]
         fan_in = max((array.size // array.shape[-1] for array in shaped), default=1)
         for array in shaped:

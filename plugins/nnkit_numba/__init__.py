@@ -17,7 +17,7 @@ SECONDS_TO_REPAY = 4.5
 class NumbaEngine(nnkit.Engine):
     """Compiled, on all cores, skipping zeros where that pays. Needs the extra `fast`."""
 
-    priority = 20
+    priority, compiles = 20, True
 
     def declines(self, job: Job) -> str | None:
         if not importlib.util.find_spec("numba"):

@@ -27,7 +27,7 @@ from nnkit_builtins import TextFormula
         ("z*" + "9" * 500, "no finite number"),
         ("z+1/0", "no finite number"),
         ("-" * 60 + "z", "nested at most"),
-        ("(" * 300 + "z" + ")" * 300, "no formula"),
+        ("(" * 300 + "z" + ")" * 300, "nested at most"),
         ("z+" * 600 + "z", "at most 1,000"),
         ("sin(z", "brackets"),
         ("z>0", "has no slope"),

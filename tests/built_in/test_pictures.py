@@ -64,7 +64,7 @@ def test_an_absurd_size_is_refused_from_the_header(model):
 
 
 def write_shades(folder, count=15):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(count)
     for name, colour in ("rouge vif", (200, 30, 30)), ("bleu", (30, 30, 200)):
         Path(folder, name).mkdir(parents=True)
         Path(folder, name, ".DS_Store").touch()

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import SOFTSIGN, blobs
 
@@ -173,3 +174,23 @@ def test_a_cluster_with_a_worker_killed_midway(table, tmp_path):
     local = nnkit.compare(table, workers=1, plugin=["own.py"], **options)
     for there, here in zip(remote.trials, local.trials, strict=True):
         assert there.each("loss") == pytest.approx(here.each("loss"), rel=1e-4)
+
+
+def test_a_plugin_file_brings_its_preset_along():
+    Path("short.ini").write_text("[nnkit]\nepochs = 1\n")
+    Path("own.py").write_text(
+        "import pathlib, nnkit\n@nnkit.hookimpl\ndef nnkit_presets():\n"
+        "    return {'short': pathlib.Path(__file__).with_name('short.ini')}\n"
+    )
+    found = nnkit.compare(blobs(), lr=[0.1, 0.01], plugin="own.py", preset="short", workers=1)
+    assert [len(trial.runs[0]["curve"]) for trial in found.trials] == [1, 1]
+
+
+def test_a_comparison_leaves_the_given_classes_as_they_are():
+    class Own(nnkit.Activation):
+        def value(self, z):
+            return np.tanh(z)
+
+    method = Own.value
+    nnkit.compare(blobs(), activation=[Own, "relu"], epochs=1, workers=1)
+    assert Own.value is method

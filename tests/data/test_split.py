@@ -182,3 +182,36 @@ def test_a_version_1_models_cuts_keep_their_meaning():
     tuned = nnkit.train(grown, from_=model, epochs=1, save="m.json")
     assert [row for row in tuned.score.rows if row < 90] == held_out
     assert np.array_equal(nnkit.load("m.json").evaluate(grown).rows, tuned.score.rows)
+
+
+@pytest.mark.parametrize("copies", ["less one line", "resampled"])
+def test_uneven_copies_of_coarse_rows_do_not_leak(copies):
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(1, 6, (200, 12)).astype(float), rng.integers(2, size=200)
+    rows = rng.integers(200, size=1000) if copies == "resampled" else np.arange(999) % 200
+    run = new_run((x[rows], y[rows]), {})
+    assert not rows_of(run, run.rows.index) & rows_of(run, run.rows.test.chosen)
+
+
+def test_a_sorted_table_of_repeating_rows_is_known_after_an_edit():
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(3, size=(1900, 3)).astype(float), rng.integers(2, size=1900)
+    model = nnkit.train((x[:900], y[:900]), epochs=1)
+    grown = rng.permutation(960)
+    assert model.evaluate((x[grown], y[grown])).total == 180 + 60
+    assert model.evaluate((x[60:900], y[60:900])).total <= 180
+    assert model.evaluate((x[960:], y[960:])).total == 940
+
+
+def test_training_rows_are_found_among_many_new_ones():
+    x, y = blobs(5200)
+    model = nnkit.train((x[:200], y[:200]), epochs=1, holdout=0)
+    assert model.evaluate((x[100:], y[100:])).total == 5000
+
+
+def test_validation_rows_that_are_in_the_training_data_are_left_out():
+    pandas = pytest.importorskip("pandas")
+    x, y = blobs(300)
+    frame = pandas.DataFrame(x, columns=list("abcde")).assign(label=y)
+    run = new_run(frame[:200], {"validation": frame[150:]})
+    assert run.rows.validation.chosen.tolist() == list(range(50, 150))

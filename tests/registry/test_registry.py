@@ -1,4 +1,5 @@
 import json
+import types
 from pathlib import Path
 
 import numpy as np
@@ -236,3 +237,14 @@ def test_a_plugins_preset_and_command(stranger, cli):
     assert nnkit.train("xor", plugin=stranger, preset="tiny").settings.hidden == "2"
     assert cli("greet you --loud --plugin", stranger).out == "hello you!\n"
     assert "greet Say hello." in cli("--help --plugin", stranger).text
+
+
+def test_recognises_must_be_a_class_method():
+    class Reader(nnkit.Dataset):
+        def recognises(self, source):
+            return False
+
+    hook = nnkit.hookimpl(lambda: {"reader": Reader})
+    assert (
+        "@classmethod" in nnkit.Registry([types.SimpleNamespace(nnkit_datasets=hook)]).problems[0]
+    )

@@ -28,9 +28,9 @@ def test_a_tables_model_opens_in_each_format(extension):
     assert model.settings.target == "kind"
 
 
-@pytest.mark.parametrize("name", ["softsign", "numbers", "handwriting", "evolved"])
+@pytest.mark.parametrize("name", ["softsign", "numbers", "handwriting", "evolved", "convolution"])
 def test_a_model_answers_as_it_did_and_can_be_saved_and_fine_tuned(name):
-    x, y = digits() if name == "handwriting" else blobs()
+    x, y = digits() if name in ("handwriting", "convolution") else blobs()
     nnkit.load(RELEASED / f"{name}.npz", SOFTSIGN).save("again.json")
     model = nnkit.load("again.json", SOFTSIGN)
     answer = model.probabilities if model.classes else model.predict

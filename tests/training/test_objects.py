@@ -1,11 +1,12 @@
 """Python's objects in place of SPECs, and a loop of one's own."""
 
+import dataclasses
 import pickle
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import assert_close, blobs, same_weights
+from helpers import assert_close, blobs, new_run, same_weights
 
 import nnkit
 import nnkit.testing
@@ -118,3 +119,44 @@ def test_a_loop_of_ones_own_takes_nnkits_steps():
         net.backward(activations, loss.gradient(activations[-1], np.eye(3)[y]) / len(x))
         optimizer.update(net.params, net.grads, state, 0.1, step)
     assert_close(net.get_weights(), nnkit.train((x, y), epochs=5, **options).get_weights(), 1e-5)
+
+
+class Scaled(nnkit.Activation):
+    def __init__(self, scale=1):
+        self.scale = scale
+
+    def value(self, z):
+        return np.tanh(self.scale * z)
+
+
+def test_an_option_that_was_set_after_construction_is_saved():
+    activation = Scaled(2)
+    activation.scale = 0.5
+    model = nnkit.train(blobs(), activation=activation, epochs=1, save="m.json")
+    assert "scaled:0.5" in model.settings.layers
+    opened = nnkit.load("m.json", plugin=Scaled)
+    assert np.array_equal(opened.outputs(blobs()[0]), model.outputs(blobs()[0]))
+
+
+def test_a_frozen_dataclass_can_be_a_part():
+    @dataclasses.dataclass(frozen=True)
+    class Frozen(nnkit.Activation):
+        scale: float = 1.0
+
+        def value(self, z):
+            return np.tanh(self.scale * z)
+
+    assert "frozen:2" in nnkit.train(blobs(), activation=Frozen(2), epochs=1).settings.layers
+
+
+def test_a_callbacks_number_keys_survive_a_checkpoint():
+    class Keeper(nnkit.Callback):
+        def on_epoch_end(self, state):
+            self.state.setdefault("by epoch", {})[state.epoch] = "seen"
+
+    run = new_run(blobs(), {"callbacks": Keeper(), "epochs": 3})
+    next(_ for _ in run.trainer.steps() if run.trainer.state.epoch == 3)
+    run.model.checkpoint = run.trainer.snapshot() | {"data": run.rows.fingerprints}
+    run.model.save("c.json")
+    nnkit.train(blobs(), from_="c.json", callbacks=(keeper := Keeper()))
+    assert list(keeper.state["by epoch"]) == [1, 2, 3]

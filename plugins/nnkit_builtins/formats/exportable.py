@@ -1,17 +1,13 @@
-"""A model as the plain steps that every exporter needs: formulas, dense products and a softmax."""
+"""A whole model as one graph, from raw values to probabilities or answers."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
-from nnkit import Activation, Array, Layer, Loss, Model, NnkitError, Part
-from nnkit.nn.tracing import Formula, trace, trace_transform, trace_value
-from nnkit_builtins.activations import logistic
-from nnkit_builtins.layers import Dense, Dropout
-from nnkit_builtins.losses import CrossEntropy
+from nnkit import Array, Model, NnkitError
+from nnkit.nn.graph import Graph, View
+from nnkit.nn.tracing_layers import Trace
 from nnkit_builtins.transforms.scaling import Standardize
 
 MARK = "Exported by nnkit"
@@ -20,66 +16,50 @@ MAX_OFFSET = 2**13
 
 
 @dataclass
-class Elementwise:
-    formula: Formula
-    width: int
-
-
-@dataclass
-class Product:
-    weights: Array
-    bias: Array
-
-
-@dataclass
-class Normalize:
-    """Each value divided by the row's sum: after exp (softmax), or after a floor just above 0."""
-
-    width: int
-    softmax: bool
-
-
-@dataclass
 class Exportable:
+    graph: Graph
     inputs: int
-    outputs: int
-    steps: list["Step"]
+    output: View  # a flat row
     input_notes: list[str]  # what the caller must pass, for a person to read
-    classes: list[str]
-
-
-Step: TypeAlias = Elementwise | Product | Normalize
+    classes: list[str]  # or labels: the names of the probabilities
 
 
 def exportable(model: Model) -> Exportable:
     """Refuses, by name, a part that cannot be exported."""
-    network, schema = model.network, model.schema
-    encoders = model.transforms[: schema.encoders]
-    width = math.prod(network.in_shape)
-    steps: list[Step] = [
-        Elementwise(trace_transform(t, width), width) for t in model.transforms[len(encoders) :]
-    ]
-    size = width
-    for part in network.parts:
-        if isinstance(part, Activation):
-            steps.append(Elementwise(trace_value(part), size))
-        elif type(part) is Dense:
-            size = part.units
-            steps.append(
-                Product(part.params["W"], part.params.get("b", np.zeros(size, np.float32)))
-            )
-        elif type(part) is not Dropout:
-            steps.append(_elementwise_layer(part, size))
-    steps += _output_steps(model, size)
-    if encoders:
-        notes = encoders[-1].describe()
-    elif schema.image_shape:
-        notes = [f"{'x'.join(map(str, schema.image_shape))} pixels from 0 to 255, row by row"]
-    else:
-        notes = schema.columns or [f"{width} raw values"]
-    classes = [str(label) for label in schema.classes or ()]
+    network, schema, head = model.network, model.schema, model.head
     _require_precision(model)
-    return Exportable(width, len(classes) or size, steps, notes, classes)
+    described = model.transforms[schema.encoders - 1].describe() if schema.encoders else []
+    width = len(described) or (math.prod(network.in_shape) if schema.encoders else schema.width)
+    rng = np.random.default_rng(0)
+    if network.layers[0].takes_ids:
+        trace = Trace(np.zeros((3, width), np.float32))
+    else:
+        trace = Trace(rng.normal(0, 1, (3, width)) * (200 if schema.image_shape else 1))
+    trace.samples = trace.samples.astype(np.float32)
+    is_unit_scale = bool(schema.image_shape and schema.rescaled)
+    if is_unit_scale:
+        trace.add(model.loss, _as_pixels)
+    for transform in model.transforms[schema.encoders :]:
+        trace.add(transform, transform.apply)
+    trace.add(network.layers[0], lambda x: x.reshape(len(x), *network.in_shape))
+    for layer, name in zip(network.layers, network.names, strict=True):
+        trace.add_layer(layer, name)
+    classes = [str(label) for label in model.classes or ()]
+    last = head.probabilities if classes else head.values
+    trace.add(model.loss, lambda y: last(y.reshape(len(y), -1)))
+    if not isinstance(output := trace.output[0].operand(), View):
+        raise NnkitError("The model cannot be exported: its answers do not depend on its inputs.")
+    if shape := schema.image_shape or schema.shape:
+        values = "pixels from 0 to 255" if schema.image_shape else "raw values"
+        values += " or from 0 to 1" * is_unit_scale
+        described = [f"{'x'.join(map(str, shape))} {values}, row by row"]
+    notes = described or schema.columns or [f"{width} raw values"]
+    return Exportable(trace.graph, width, output, notes, classes)
+
+
+def _as_pixels(rows: Array) -> Array:
+    """What the reader did to the training rows, which ran from 0 to 1."""
+    return np.where(rows.max(axis=1, keepdims=True) < 2, np.minimum(rows * 255, 255), rows)
 
 
 def _require_precision(model: Model) -> None:
@@ -100,40 +80,3 @@ def _require_precision(model: Model) -> None:
                 "varies too little for float32, in which exports compute, so they would give other "
                 f"answers than nnkit. Subtract {means[i]:.10g} from it, and train again."
             )
-
-
-def _elementwise_layer(layer: Layer, width: int) -> Elementwise:
-    """A stranger's layer exports if its inference is elementwise, as a PReLU's is."""
-    sample = np.random.default_rng(0).standard_normal((8, width), np.float32)
-    try:
-        formula = trace(layer, lambda x: [layer.forward(x, False)], {"x": sample})
-    except NnkitError as error:
-        raise NnkitError(
-            f"The layer '{layer}' cannot be exported: only dense, "
-            "dropout and elementwise layers can."
-        ) from error
-    return Elementwise(formula, width)
-
-
-def _output_steps(model: Model, width: int) -> list[Step]:
-    def formula(part: Part, function: Callable[[Array], Array]) -> Elementwise:
-        sample = np.linspace(-3, 3, 8 * width, dtype=np.float32).reshape(8, width)
-        return Elementwise(trace(part, lambda x: [function(x)], {"x": sample}), width)
-
-    loss = model.loss
-    if not model.classes:
-        return [formula(loss, model.head.values)]
-    softmax = type(loss).probabilities is CrossEntropy.probabilities
-    if not softmax and type(loss).probabilities is not Loss.probabilities:
-        raise NnkitError(f"The loss '{loss}' cannot be exported: it has probabilities of its own.")
-    steps: list[Step] = (
-        [] if model.head.calibration is None else [formula(loss, model.head.calibrated)]
-    )
-    if not model.schema.single_output:
-        return [*steps, Normalize(width, softmax)]
-    squash = (lambda x: logistic(x, 1.0)) if softmax else (lambda x: np.clip(x, 0, 1))
-    return [
-        *steps,
-        formula(loss, squash),
-        Product(np.array([[-1, 1]], np.float32), np.array([1, 0], np.float32)),
-    ]

@@ -19,13 +19,10 @@ class Columns(Transform):
     def fit(self, rows: Any, schema: Schema) -> None:
         if not hasattr(rows, "columns"):
             raise NnkitError("'columns' encodes categories and dates, and there are none here.")
+        known = schema.details.get("categories", {})
         self.state["columns"] = [
             {"name": name, "kind": kind}
-            | (
-                _categories(rows[name], schema.details["categories"][name])
-                if kind == "category"
-                else {}
-            )
+            | (_categories(rows[name], known.get(name, [])) if kind == "category" else {})
             for name, kind in zip(rows.columns, schema.details["kinds"], strict=True)
         ]
 

@@ -1,14 +1,13 @@
-"""Three more layers, written as any third party would write them.
+"""Two layers for sequences, written as any third party would write them.
 
-Pictures are (rows, height, width, channels). A grey picture may come without its last axis.
+A batch of sequences is (rows, steps, features). Neither layer has any code for exporting.
 """
 
 import nnkit
-from nnkit_layers.batch_norm import BatchNorm
-from nnkit_layers.convolution import Conv
-from nnkit_layers.pooling import MaxPool
+from nnkit_layers.attention import Attention
+from nnkit_layers.recurrent import Recurrent
 
 
 @nnkit.hookimpl
 def nnkit_layers() -> dict[str, type[nnkit.Layer]]:
-    return {"batchnorm": BatchNorm, "conv": Conv, "maxpool": MaxPool}
+    return {"rnn": Recurrent, "attention": Attention}

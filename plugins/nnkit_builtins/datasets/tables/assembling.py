@@ -38,6 +38,7 @@ def assemble(
             data.x = data.x.astype(np.float32)  # ample for pixels, in half the memory
         data.x, notes = as_pixels(data.x)
         data.notes += notes
+        data.rescaled = bool(notes)
     if target is not None:
         data.y, data.classes = read_targets(table, target, task, data)
         data.target = table.names[target] if table.has_header or not schema.image_shape else None

@@ -66,7 +66,9 @@ def _targets(
                 f"this is no number. Give --missing '{column.series.iloc[row]}' to drop such rows.",
             )
         y, labels = targets_of(numbers, classes, notes, bool(data.image_shape))
-        if labels is None or (data.image_shape and column.is_numeric):
+        # A model of version 0.1 knows 1.1 and 1.10 as one class.
+        is_loose = "kinds" in data.details and "categories" not in data.details
+        if labels is None or is_loose or (data.image_shape and column.is_numeric):
             return y, labels
         table.keep_spelling([place])
         column = table.column(place)

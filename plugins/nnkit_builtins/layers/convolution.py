@@ -5,11 +5,11 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from nnkit import Array, Layer, NnkitError, Shape
+from nnkit import Array, Layer, NnkitError, Operator, Shape
 
 
 def picture_shape(in_shape: Shape, layer: Layer, least_side: int) -> tuple[int, int, int]:
-    if len(in_shape) < 2 or min(in_shape[:2]) < least_side:
+    if len(in_shape) not in (2, 3) or min(in_shape[:2]) < least_side:
         raise NnkitError(
             f"'{layer}' needs pictures of at least {least_side}x{least_side}, but gets the shape "
             f"{in_shape}. Put it before any dense layer, or use a smaller size."
@@ -82,3 +82,8 @@ class Conv(Layer):
             reached += (by_pixel @ filters[i, j]).reshape(reached.shape)
         inside = dx[pad : pad + height, pad : pad + width]
         return np.ascontiguousarray(inside.transpose(2, 0, 1, 3)).reshape(x.shape)
+
+    def onnx_operator(self) -> Operator:
+        filters = self.params["W"].transpose(3, 2, 0, 1)
+        attributes = {"strides": [self.stride] * 2, "pads": [self.pad] * 4}
+        return Operator("Conv", [filters, *([self.params["b"]] if self.bias else [])], attributes)
