@@ -6,8 +6,11 @@ import csv
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
+
+import numpy as np
 
 from nnkit.data.dataset import Data
 from nnkit.errors import NnkitError
@@ -25,9 +28,13 @@ class Predictions:
     answers: list[Any]  # labels, or numbers; None for a row that has none, such as a blank picture
     probabilities: Array | None
     notes: list[str]
+    labels: list[str] | None = None  # the names, where a row may have several
 
     def entries(self) -> list[dict[str, Any]]:
-        """For each row its `id`, and its `label` and `confidence`, or its `value`."""
+        """For each row its `id`, and its `label` and `confidence`, its `labels`, or its `value`."""
+        if self.labels:
+            found = ([*compress(self.labels, np.ravel(answer))] for answer in self.answers)
+            return [{"id": i, "labels": own} for i, own in zip(self.ids, found, strict=True)]
         if self.probabilities is None:
             return [
                 {"id": i, "value": value} for i, value in zip(self.ids, self.answers, strict=True)
@@ -45,16 +52,15 @@ def predictions(model: Model, source: Any, first_row: int = 1, **reading: Any) -
     data = data.test or data
     outputs, notes = model.infer(data.x)
     if model.classes:
-        answers, probabilities = (
-            model.head.answers(outputs).tolist(),
-            model.head.probabilities(outputs),
-        )
+        answers = model.head.answers(outputs).tolist()
+        probabilities = model.head.probabilities(outputs)
     else:
         answers, probabilities = model.head.rounded(model.head.answers(outputs)), None
     for row in data.skipped:
         answers[row] = None
     ids = data.ids or [str(row) for row in range(first_row, first_row + len(answers))]
-    return Predictions(data, ids, answers, probabilities, data.notes + notes)
+    labels = model.schema.targets if model.schema.multilabel else None
+    return Predictions(data, ids, answers, probabilities, data.notes + notes, labels)
 
 
 def table_of(
@@ -63,10 +69,8 @@ def table_of(
     """A header, then a row for each input: its id and its answer."""
     target = model.schema.target or ("label" if model.classes else "value")
     count = 1 if model.classes else model.network.shapes[-1][0]
-    names = [
-        results[0].data.id_name,
-        *([target] if count == 1 else (f"{target}{i + 1}" for i in range(count))),
-    ]
+    numbered = [target] if count == 1 else [f"{target}{i + 1}" for i in range(count)]
+    names = [results[0].data.id_name, *(model.schema.targets or numbered)]
     if header is not None:
         given = [name.strip() for name in header.split(",")]
         if len(given) != len(names):

@@ -10,11 +10,14 @@ from typing import Any
 import numpy as np
 
 from nnkit.data.dataset import Data, Dataset, Label, Schema
+from nnkit.data.reconstruction import INPUTS, reconstructing
 from nnkit.errors import NnkitError, listing, suggest
 from nnkit.registry.registry import Registry
 from nnkit.settings.fields import flag
 from nnkit.specs import Spec
 from nnkit.watcher import Watcher
+
+TARGETS = {"classification": "classes", "regression": "numbers", "multilabel": "several labels"}
 
 
 def load_data(
@@ -26,8 +29,12 @@ def load_data(
     needs_targets: bool = True,
 ) -> Data:
     """Load `source` with the `options` that its reader takes, and to match any `like`."""
+    wants_inputs = str((options or {}).get("target")).lower() == INPUTS
+    if like and not like.any_target:
+        wants_inputs = like.reconstructs
     if isinstance(source, Data):
-        return _checked(source, source.name or "data")
+        data = _checked(source, source.name or "data")
+        return reconstructing(data) if wants_inputs else data
     if isinstance(source, Dataset):
         registry = Registry([registry])
         source = str(registry.adopt(source))
@@ -40,6 +47,7 @@ def load_data(
             flag(key)
             for key in options.keys() - dataset.spec.options.keys()
             if all(entry.kind == "dataset" for entry in takers.get(key, []))
+            and not (key == "target" and wants_inputs)
         ]
         if unused:
             raise NnkitError(f"{listing(sorted(unused))} does not apply to {name}. Leave it out.")
@@ -47,7 +55,8 @@ def load_data(
     data = _checked(dataset.load(source, like), name)
     if isinstance(source, str) and Path(source).exists():
         data.notes.append(f"This is the data set named {source}. For your own, write ./{source}")
-    return data
+    is_a_column = str(data.target).lower() == INPUTS
+    return reconstructing(data) if wants_inputs and needs_targets and not is_a_column else data
 
 
 def _reader_of(source: Any, registry: Registry) -> tuple[Spec, Any]:
@@ -102,7 +111,7 @@ def _checked(data: Data, name: str) -> Data:
             y = np.asarray(y, np.intp)
             if y.min() < 0 or y.max() >= len(data.classes):
                 raise NnkitError(f"The targets of {name} must be indices into its classes.")
-        else:
+        elif not data.reconstructs:
             y = np.asarray(y, np.float64).reshape(len(x), -1)
             if not np.isfinite(y).all():
                 row = np.isfinite(y).all(axis=1).argmin() + 1
@@ -118,9 +127,11 @@ def aligned(data: Data, schema: Schema, new_classes: bool = True) -> Data:
     if data.y is None:
         target = f" '{schema.target}'" if schema.target else ""
         raise NnkitError(f"{data.name} has no target{target}. To get its answers, use predict.")
-    if (data.classes is None) != (schema.classes is None):
-        has, needs = ("numbers", "classes") if schema.classes else ("classes", "numbers")
-        raise NnkitError(f"The targets of {data.name} are {has}, but the model gives {needs}.")
+    if data.task != schema.task:
+        raise NnkitError(
+            f"The targets of {data.name} are {TARGETS[data.task]}, but the model gives "
+            f"{TARGETS[schema.task]}."
+        )
     if data.classes is None or schema.classes is None or data.classes == schema.classes:
         return data
     classes = list(schema.classes)
@@ -148,7 +159,7 @@ def aligned(data: Data, schema: Schema, new_classes: bool = True) -> Data:
         raise NnkitError(
             f"{data.name} has classes that the model does not know: {listing(map(repr, new))}. "
             f"It knows {listing(map(repr, schema.classes))}. Spell them alike, "
-            "or train a new model."
+            "or, to learn new classes from this model, give --from with --new-output."
         )
     notes = [f"Read the labels {listing(respelt, 4)}."] if respelt else []
     if new:

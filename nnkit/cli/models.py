@@ -56,6 +56,8 @@ def evaluate(
     if score.classes:
         shown.append(views.confusion(score))
         shown += [views.mistake_pictures(score, 12)] if score.data.image_shape else []
+    elif score.data.reconstructs and score.data.image_shape:
+        shown.append(views.reconstructions(score))
     if json:
         matrix = (
             {"classes": list(map(str, score.classes)), "confusion": score.confusion.tolist()}
@@ -66,7 +68,7 @@ def evaluate(
     else:
         show_score(screen, score)
         art.show_views(screen, shown)
-        if len(shown) < 2:
+        if not any(isinstance(view, views.Pictures) for view in shown):
             _list_mistakes(screen, loaded, score)
     if plot:
         plots.save_plot(shown or [views.errors(score)], plot, force)
@@ -79,7 +81,7 @@ def _list_mistakes(screen: Screen, model: Model, score: Score) -> None:
         if score.classes and score.confidence is not None:
             answer = f"{score.classes[score.answers[i]]} ({score.confidence[i]:.0%})"
         else:
-            answer = ", ".join(map(str, model.head.rounded(score.answers[i])))
+            answer = views.spelt(model.schema, model.head.rounded(score.answers[i]))
         rows.append(
             [
                 score.data.ids[row] if score.data.ids else row + 1,
@@ -138,6 +140,15 @@ def _show_answers(
     screen: Screen, model: Model, results: list[Predictions], table: list[list[Any]]
 ) -> None:
     header, *rows = table
+    if model.schema.reconstructs and (shape := model.schema.image_shape):
+        rows = rows[:MAX_PICTURES_ON_SCREEN]
+        answers = [np.array(row[1:], float).reshape(shape) for row in rows if row[1] is not None]
+        art.show_pictures(
+            screen, answers, [Path(row[0]).name for row in rows if row[1] is not None]
+        )
+        return
+    if model.schema.multilabel:
+        header, rows = [header[0], "labels"], [[i, views.spelt(model.schema, y)] for i, *y in rows]
     if (
         all(result.data.id_name == "file" and result.data.image_shape for result in results)
         and len(rows) <= MAX_PICTURES_ON_SCREEN
@@ -150,7 +161,9 @@ def _show_answers(
         entries = [entry for result in results for entry in result.entries()]
         header = [*header, "confidence"]
         rows = [[e["id"], e.get("note") or e["label"], f"{e['confidence']:.1%}"] for e in entries]
-    screen.table(header, rows[:MAX_ROWS_ON_SCREEN], "rl" if model.classes else "")
+    screen.table(
+        header, rows[:MAX_ROWS_ON_SCREEN], "" if model.schema.task == "regression" else "rl"
+    )
     if len(rows) > MAX_ROWS_ON_SCREEN:
         screen.line(
             f"... and {len(rows) - MAX_ROWS_ON_SCREEN:,} more. For all, use --output FILE.csv"

@@ -1,5 +1,7 @@
 """Data, settings and scores, as several commands show them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nnkit.cli.console import Screen
@@ -12,9 +14,14 @@ MAX_CLASS_ROWS = 30
 
 
 def describe_data(schema: Schema) -> str:
-    shape = schema.image_shape
-    inputs = f"{'x'.join(map(str, shape))} pictures" if shape else f"{schema.width:,} inputs"
+    sizes = "x".join(map(str, schema.row_shape))
+    inputs = f"{sizes} inputs" if schema.shape else f"{schema.width:,} inputs"
+    inputs = f"{sizes} pictures" if schema.image_shape else inputs
     outputs = f"{len(schema.classes)} classes" if schema.classes else "a number"
+    if schema.reconstructs:
+        outputs = "to be reconstructed"
+    elif schema.targets:
+        outputs = counted(len(schema.targets), "label" if schema.multilabel else "number")
     return f"{inputs}, {f'target {schema.target}: ' if schema.target else ''}{outputs}"
 
 
@@ -30,6 +37,7 @@ def describe_training(model: Model) -> list[tuple[str, str]]:
         f"{settings.optimizer} at {settings.lr:g} ({settings.schedule})" if settings.epochs else "",
         f"{model.loss}",
         f"class weights {settings.class_weights}" if settings.class_weights else "",
+        f"{counted(settings.freeze, 'layer')} frozen" if settings.freeze else "",
         "" if settings.shuffle else "in file order",
         settings.callbacks or "",
         f"seed {settings.seed}",
@@ -42,9 +50,42 @@ def show_score(screen: Screen, score: Score) -> None:
     screen.line(f"{'Score' if score.on_training_rows else 'Test'}: {score}", "bold green")
     if score.metrics:
         screen.line(", ".join(f"{name} {value:.4g}" for name, value in score.metrics.items()))
-    if not score.classes:
-        return
-    confusion, names = score.confusion, score.classes
+    if score.classes:
+        _show_classes(screen, score)
+    elif score.data.targets and not score.data.shape:
+        _show_targets(screen, score, score.data.targets)
+
+
+def show_reconstructions(screen: Screen, score: Score) -> None:
+    if score.data.reconstructs and score.data.image_shape:
+        from nnkit import views
+        from nnkit.cli import art
+
+        art.show_views(screen, [views.reconstructions(score)])
+
+
+def _show_targets(screen: Screen, score: Score, names: list[str]) -> None:
+    rows = []
+    for i, name in enumerate(names[:MAX_CLASS_ROWS]):
+        own = replace(score, truth=score.truth[:, [i]], answers=score.answers[:, [i]])
+        if score.data.multilabel:
+            counts = (
+                (own.truth * own.answers).sum(),
+                own.truth.sum(),
+                (own.answers > own.truth).sum(),
+            )
+            rows.append([name, *(f"{count:,.0f}" for count in counts), f"{own.f1:.3f}"])
+        else:
+            rows.append([name, f"{own.r2:.4f}", f"{own.rmse:.4g}", f"{own.mae:.4g}"])
+    heads = ["label", "found", "of", "false alarms", "F1"]
+    screen.line()
+    screen.table(heads if score.data.multilabel else ["target", "R²", "RMSE", "MAE"], rows, "l")
+    if len(names) > len(rows):
+        screen.line(f"... and {len(names) - len(rows):,} more.")
+
+
+def _show_classes(screen: Screen, score: Score) -> None:
+    confusion, names = score.confusion, score.classes or []
     totals, right = confusion.sum(axis=1), confusion.diagonal()
     shown = np.flatnonzero(totals)
     if hidden := max(0, len(shown) - MAX_CLASS_ROWS):

@@ -11,7 +11,7 @@ import typer
 
 from nnkit.cli.console import Bar, Screen, outliving_its_reader, print_json
 from nnkit.cli.options import DatasetArgument, Json, single, with_settings
-from nnkit.cli.report import describe_data, describe_training, show_score
+from nnkit.cli.report import describe_data, describe_training, show_reconstructions, show_score
 from nnkit.model import files
 from nnkit.model.model import Model
 from nnkit.registry.registry import Registry
@@ -44,6 +44,7 @@ def run(dataset: DatasetArgument, json: Json = False, *, registry: Registry, **f
     if score:
         screen.notes(note for note in score.notes if note not in job.data.notes)
         show_score(screen, score)
+        show_reconstructions(screen, score)
         screen.line()
     else:
         screen.line("There are no test rows, so there is no score. Give some with --test.")
@@ -113,8 +114,10 @@ class Narrator(Bar):
             cells["validation accuracy"] = f"{entry['validation_accuracy']:.2%}"
         if "validation_r2" in entry:
             cells["validation R²"] = f"{entry['validation_r2']:.4f}"
+        if "validation_f1" in entry:
+            cells["validation F1"] = f"{entry['validation_f1']:.4f}"
         for name in self.run.metrics:
-            if f"validation_{name}" in entry and name not in ("accuracy", "r2"):
+            if f"validation_{name}" in entry and name not in ("accuracy", "r2", "f1"):
                 cells[name] = f"{entry[f'validation_{name}']:.4g}"
         if self.run.metrics:  # to make room for them
             cells = {name.replace("validation", "val."): cell for name, cell in cells.items()}

@@ -173,7 +173,10 @@ def _journey(screen: Screen, model: Model, data: Data, row: int) -> tuple[Any, l
     ]
     screen.table(["layer", "size", "lowest", "highest", "zeros", "values"], rows, "lrrrrl")
     truth = views.label_of(data, row)
-    answer = data.skipped.get(row) or model.head.answers(activations[-1])[0]
+    answer = model.head.answers(activations[-1])[0]
+    answer = data.skipped.get(row) or (
+        views.spelt(model.schema, answer) if np.ndim(answer) else answer
+    )
     screen.line(f"\nAnswer: {answer}{f' (the truth is {truth})' if truth else ''}", "bold")
     if model.classes:
         probabilities = model.head.probabilities(activations[-1])[0]

@@ -17,7 +17,7 @@ from nnkit.comparison.ranking import Comparison, Trial
 from nnkit.comparison.work import is_about_data, share, train_once
 from nnkit.errors import NnkitError, counted
 from nnkit.model import files
-from nnkit.model.scores import make_metrics
+from nnkit.model.scores import FIGURES, make_metrics
 from nnkit.predictions import save_csv
 from nnkit.registry.registry import Registry
 from nnkit.settings.fields import checked, flag, known_settings
@@ -85,7 +85,7 @@ def compare(
             with open_pool(shared, Path(scratch), 1, None) as pool:
                 _run_all([run], pool, ledger, watcher)
         metrics = make_metrics(prepared.metric, shared.training.schema(), registry)
-        measure = next(iter(metrics), "accuracy" if shared.training.classes else "r2")
+        measure = next(iter(metrics), FIGURES[shared.training.task][0])
         higher = metrics[measure].higher_is_better if metrics else True
         comparison = Comparison(trials, measure, len(shared.validation.x), higher)
         if (winner := comparison.winner) and (test := prepared.test):

@@ -94,7 +94,8 @@ class Comparison:
         miss = min(max(1 - best.mean(), 1 / self.validation_rows), 1)
         # Any other metric is taken for a mean over the rows that varies as much as its own size.
         other_size = miss if self.higher_is_better else best.mean()
-        rows = {"accuracy": miss * (1 - miss), "r2": 2 * miss**2}.get(self.measure, other_size**2)
+        spreads = dict.fromkeys(["accuracy", "f1"], miss * (1 - miss)) | {"r2": 2 * miss**2}
+        rows = spreads.get(self.measure, other_size**2)
         return math.sqrt(seeds + rows / self.validation_rows)
 
     def table(self) -> list[list[Any]]:

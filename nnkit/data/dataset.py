@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from nnkit.nn.base import Array, Part, Shape
+from nnkit.nn.base import Array, Part, Shape, Task
 from nnkit.specs import parse_specs
 from nnkit.watcher import Watcher
 
@@ -23,12 +23,22 @@ class Schema:
     columns: list[str] | None = None
     width: int = 0  # values in a raw row; the core fills it in
     target: str | None = None  # the target's name
+    targets: list[str] | None = None  # the names of several numbers, or of labels
+    multilabel: bool = False  # each target is 1 or 0, as a row has that label or not
+    reconstructs: bool = False  # the targets are the inputs, as for an autoencoder
+    any_target: bool = False  # for a reader to match only the inputs; the target may be new
     image_shape: Shape | None = None  # (height, width[, channels]); pixels run from 0 to 255
     shape: Shape | None = None  # of a row that is no picture but has axes: (steps, features)
     single_output: bool = False  # two classes, told apart by one output
     rescaled: bool = False  # the reader changed the numbers, so arrays must pass through it too
     encoding: str = ""  # SPECs of the transforms without which the rows are not numbers
     details: dict[str, Any] = field(default_factory=dict)  # JSON values for the reader's own use
+
+    @property
+    def task(self) -> Task:
+        if self.classes is not None:
+            return "classification"
+        return "multilabel" if self.multilabel else "regression"
 
     @property
     def row_shape(self) -> Shape:
@@ -49,6 +59,7 @@ class Data(Schema):
     test: Data | None = None
     validation: Data | None = None
     suggested: Mapping[str, Any] = field(default_factory=dict)  # settings that suit this data
+    suggest: Callable[[Data, int], Mapping[str, Any]] | None = None  # those for this many rows
     notes: list[str] = field(default_factory=list)  # what the reader decided
     identity: Array | None = None  # numbers that tell rows apart, where `x` will not do
     keys: Array | None = None  # a hash of each row; the core fills it in
@@ -62,6 +73,13 @@ class Data(Schema):
         """Data whose classes are the distinct labels, sorted."""
         classes, y = np.unique(labels, return_inverse=True)
         return cls(x, y.ravel(), classes=classes.tolist(), **others)
+
+    @property
+    def outputs(self) -> int:
+        """How many a network needs."""
+        if self.classes is None:
+            return 0 if self.y is None else int(self.y.shape[1])
+        return 1 if self.single_output else len(self.classes)
 
     def strata(self) -> Array:
         """Each row's class, or 0 where the target is a number."""

@@ -30,7 +30,10 @@ def input_keys(data: Data) -> Array:
 def row_keys(data: Data) -> Array:
     """A hash of each row's inputs and target."""
     assert data.y is not None
-    targets = (data.y.reshape(len(data.y), -1).sum(axis=1) + 0.0).view(np.uint64)
+    y = data.y.reshape(len(data.y), -1)[:, : 0 if data.reconstructs else None]
+    if data.multilabel:  # whose plain sum would only count the labels
+        y = y * np.arange(1, y.shape[1] + 1) ** 3
+    targets = (y.sum(axis=1, dtype=np.float64) + 0.0).view(np.uint64)
     keys: Array = input_keys(data) ^ mix(targets)
     return keys
 

@@ -67,7 +67,7 @@ def _likelihood(data: Data, rows: Array, sample: Array) -> tuple[Array, int]:
     assert data.y is not None
     x = np.asarray(data.x if data.identity is None else data.identity)
     likelihood, fine_columns = np.ones(len(rows)), 0
-    for column in (*x.T, *data.y.reshape(len(x), -1).T):
+    for column in (*x.T, *([] if data.reconstructs else data.y.reshape(len(x), -1).T)):
         known, wanted = np.sort(column[sample]), column[rows]
         counts = np.searchsorted(known, wanted, "right") - np.searchsorted(known, wanted)
         likelihood *= counts.clip(1) / len(sample)

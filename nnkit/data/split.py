@@ -38,6 +38,15 @@ def split(
     return roles
 
 
+def subsample(data: Data, index: Array, count: int, seed: int) -> Array:
+    """`count` of these rows, with every class in proportion. A larger sample holds a smaller."""
+    at, classes = places(numbered(row_keys(data)), seed + 1)[index], data.strata()[index]
+    order = np.lexsort((at, classes))
+    ranks = np.arange(len(index)) - np.searchsorted(classes[order], classes[order])
+    progress = ranks / np.bincount(classes)[classes[order]]
+    return np.sort(index[order[np.lexsort((at[order], progress))[:count]]])
+
+
 def _nearest_cut(places: Array, wanted: float, fair: float) -> int:
     """How many rows to take, such that no copies are parted and one row is left to train on."""
     cuts = np.append(0, np.flatnonzero(np.diff(places)) + 1)

@@ -23,6 +23,8 @@ class Head:
 
     def targets(self, y: Array) -> Array:
         """What the network should output for these class indices or numbers."""
+        if self.schema.multilabel:
+            return self.loss.soften(y.astype(np.float32))
         if self.schema.classes is None:
             scale = self.target_scale
             return np.asarray(y if scale is None else (y - scale[0]) / scale[1], np.float32)
@@ -45,6 +47,8 @@ class Head:
         return outputs if line is None else outputs * line[0] + line[1]
 
     def probabilities(self, outputs: Array) -> Array:
+        if self.schema.multilabel:
+            return self.loss.label_probabilities(outputs)
         p = self.loss.probabilities(self.calibrated(outputs))
         return np.hstack([1 - p, p]) if self.schema.single_output else p
 
@@ -55,6 +59,9 @@ class Head:
         return indices
 
     def values(self, outputs: Array) -> Array:
+        """Numbers in their units or, for each of several labels, 1 or 0."""
+        if self.schema.multilabel:
+            return (self.probabilities(outputs) > 0.5).astype(np.intp)
         scale, floor = self.target_scale, self.target_floor
         values = outputs if scale is None else outputs * scale[1] + scale[0]
         if floor is None:
@@ -65,6 +72,8 @@ class Head:
 
     def rounded(self, values: Array) -> list[Any]:
         """Values with only the digits that float32 outputs give them."""
+        if values.dtype.kind != "f":
+            return list(values.tolist())
         scale, digits = self.target_scale, 7
         if scale is not None:
             digits += math.ceil(math.log10(max(np.abs(scale[0] / scale[1]).max() / 10, 1)))
@@ -77,4 +86,4 @@ class Head:
 def floor_for(y: Array, earlier: Array | None = None) -> Array | None:
     """Half the least value of each target that is never negative, nor was in `earlier` training."""
     half = y.min(axis=0) / 2 if earlier is None else np.minimum(y.min(axis=0) / 2, earlier)
-    return np.where(half >= 0, half, NO_FLOOR) if (half >= 0).any() else None
+    return np.where(half >= 0, half, NO_FLOOR).astype(float) if (half >= 0).any() else None

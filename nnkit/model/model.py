@@ -51,8 +51,8 @@ class Model:
         return self.head.answers(self.outputs(rows))
 
     def probabilities(self, rows: Any) -> Array:
-        """A matrix with a row for each input and a column for each of `classes`."""
-        if self.schema.classes is None:
+        """A matrix with a row for each input and a column for each class or label."""
+        if self.schema.task == "regression":
             raise NnkitError(
                 "This model predicts a number, so it has no probabilities. Use predict."
             )
@@ -112,9 +112,12 @@ class Model:
 
     def read(self, source: Any, needs_targets: bool = False, **reading: Any) -> Data:
         """Load a name, path or object so that its rows suit this model."""
-        options = in_scopes(self.settings.options, self.registry, "model")
-        options |= checked(reading, self.registry)
+        options = self.reading_options | checked(reading, self.registry)
         return load_data(source, self.registry, options, self.schema, needs_targets=needs_targets)
+
+    @property
+    def reading_options(self) -> dict[str, Any]:
+        return in_scopes(self.settings.options, self.registry, "model")
 
     def recipe(self) -> dict[str, Any]:
         """The settings that a model file keeps."""
@@ -165,7 +168,8 @@ class Model:
                 raise NnkitError(
                     f"The model gives {outputs.shape[1]} values a row, not {y.shape[1]}."
                 )
-            answers, probabilities = self.head.values(outputs), None
+            answers = self.head.values(outputs)
+            probabilities = self.head.probabilities(outputs) if self.schema.multilabel else None
         else:
             answers, probabilities = self.head.classes(outputs), self.head.probabilities(outputs)
         loss = float(self.loss.value(outputs, self.head.targets(y)).mean(dtype=np.float64))
@@ -222,7 +226,9 @@ class Model:
 
     def __repr__(self) -> str:
         classes = self.schema.classes
-        return f"Model({self.network}, {f'{len(classes)} classes' if classes else 'regression'})"
+        return (
+            f"Model({self.network}, {f'{len(classes)} classes' if classes else self.schema.task})"
+        )
 
 
 def _warn(notes: list[str]) -> None:

@@ -12,6 +12,13 @@ from nnkit.nn.base import Array, Metric
 from nnkit.registry.registry import Registry
 from nnkit.specs import parse_specs
 
+# The first of a task's figures is its main one.
+FIGURES = {
+    "classification": ("accuracy", "correct"),
+    "regression": ("r2", "rmse", "mae"),
+    "multilabel": ("f1", "accuracy", "correct"),
+}
+
 
 @dataclass(repr=False)
 class Score:
@@ -33,14 +40,14 @@ class Score:
         targets, outputs = self.truth, self.probabilities
         if outputs is None:
             targets, outputs = (a[:, 0] if a.shape[1] == 1 else a for a in (targets, self.answers))
-        elif metrics:  # a class that the model does not know has the probability 0
+        elif metrics and self.classes:  # a class that the model does not know has the probability 0
             outputs = np.pad(outputs, [(0, 0), (0, len(self.classes or ()) - outputs.shape[1])])
         for name, metric in metrics.items():
             self.metrics[name] = float(metric.value(targets.copy(), outputs.copy()))
 
     @property
     def main_figure(self) -> str:
-        return "accuracy" if self.classes else "r2"
+        return FIGURES[self.data.task][0]
 
     @property
     def ranking_figure(self) -> float:
@@ -54,7 +61,11 @@ class Score:
     @property
     def confidence(self) -> Array | None:
         """The probability of each row's answer."""
-        return None if self.probabilities is None else self.probabilities.max(axis=1)
+        return (
+            self.probabilities.max(axis=1)
+            if self.classes and self.probabilities is not None
+            else None
+        )
 
     @property
     def total(self) -> int:
@@ -62,11 +73,18 @@ class Score:
 
     @property
     def correct(self) -> int:
-        return int((self.truth == self.answers).sum())
+        """The rows whose class, or whose every label, is right."""
+        return int((self.truth == self.answers).reshape(self.total, -1).all(axis=1).sum())
 
     @property
     def accuracy(self) -> float:
         return self.correct / self.total
+
+    @property
+    def f1(self) -> float:
+        """Over all labels of all rows: twice the hits, over the true plus the answered."""
+        both = self.truth.sum() + self.answers.sum()
+        return float(2 * (self.truth * self.answers).sum() / both) if both else 1.0
 
     @property
     def confusion(self) -> Array:
@@ -88,11 +106,14 @@ class Score:
         return float(np.abs(self.truth - self.answers).mean())
 
     def figures(self) -> dict[str, Any]:
-        names = ("accuracy", "correct", "total") if self.classes else ("r2", "rmse", "mae", "total")
-        return {name: getattr(self, name) for name in (*names, "on_training_rows", "metrics")}
+        names = *FIGURES[self.data.task], "total", "on_training_rows", "metrics"
+        return {name: getattr(self, name) for name in names}
 
     def __repr__(self) -> str:
         rows = "training rows" if self.on_training_rows else "rows"
+        if self.data.multilabel:
+            right = f"{self.correct:,} of {self.total:,} {rows}"
+            return f"F1 {self.f1:.4f}; every label is right in {right}"
         if self.classes:
             where = f" on {rows}" if self.on_training_rows else ""
             return f"{self.correct:,} of {self.total:,} correct ({self.accuracy:.2%}){where}"
@@ -117,7 +138,7 @@ def r_squared(truth: Array, answers: Array) -> float:
 
 def make_metrics(text: str | None, schema: Schema, registry: Registry) -> dict[str, Metric]:
     """By name or, where a name is given with several options, by SPEC."""
-    specs, task = parse_specs(text), "classification" if schema.classes else "regression"
+    specs, task = parse_specs(text), schema.task
     names, metrics = [spec.name for spec in specs], {}
     for spec in specs:
         metric = registry.make("metric", spec)

@@ -231,6 +231,7 @@ def _require_consistent(
             len(schema.classes) == count == outputs + schema.single_output,
             f"it has {count} different classes for {outputs} outputs",
         )
+    require(len(schema.targets or "") in (0, outputs), "it has lost or gained a target")
     for key, shape in ("target_scale", (2,)), ("calibration", (2,)), ("target_floor", ()):
         fits = record[key] is None or record[key].shape == (*shape, outputs)
         require(fits, f"its {key} does not suit {outputs} outputs")

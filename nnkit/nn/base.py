@@ -14,6 +14,7 @@ from nnkit.specs import Spec
 
 Array: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[Any]]
 Shape: TypeAlias = tuple[int, ...]
+Task: TypeAlias = Literal["classification", "regression", "multilabel"]
 
 
 class Part:
@@ -28,6 +29,10 @@ class Part:
         part = super().__new__(cls)
         vars(part)["_arguments"] = dict(zip(options_of(cls), args, strict=False)) | kwargs
         return part
+
+    def __init_subclass__(cls) -> None:
+        # A part's repr is its SPEC, and a dataclass replaces one that is only inherited.
+        cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
 
     def inner_parts(self) -> dict[str, Sequence[Part]]:
         """The options that are lists of parts, as a combinator's layers are."""
@@ -184,6 +189,10 @@ class Loss(Part):
         positive /= positive.sum(axis=1, keepdims=True)
         return positive
 
+    def label_probabilities(self, outputs: Array) -> Array:
+        """Where a row may have several labels: each one's own probability."""
+        return np.clip(outputs, 0, 1)
+
 
 class Optimizer(Part):
     """A rule that moves the weights against their gradients.
@@ -216,8 +225,8 @@ class Metric(Part):
     """A figure that judges answers. Unlike a loss, it needs no gradient."""
 
     higher_is_better: ClassVar[bool] = True
-    task: ClassVar[Literal["classification", "regression"] | None] = None  # None suits both
+    task: ClassVar[Task | None] = None  # None suits all
 
     def value(self, targets: Array, outputs: Array) -> float:
-        """Of class indices and a matrix of probabilities, or of numbers and their predictions."""
+        """Of class indices and a matrix of probabilities, or of targets and their predictions."""
         raise self.lacks("value")

@@ -66,15 +66,22 @@ class Settings:
     split_seed: Annotated[
         int | None, Flag("Seed for holding rows out, if not --seed.", "N", least=0)
     ] = None
+    limit: Annotated[
+        int | None, Flag("Train on only this many of the rows.", "N", "run", least=1)
+    ] = None
 
     preset: Annotated[str | None, Flag("A named config file; see presets.", "NAME", "local")] = None
     config: Annotated[str | None, Flag("Settings from a file.", "FILE.ini", "local")] = None
     suggestions: Annotated[
         bool, Flag("Whether to start from the data set's suggested settings.", scope="local")
     ] = True
-    from_: Annotated[Any, Flag("Fine-tune a model, or resume a checkpoint.", "MODEL", "local")] = (
-        None
-    )
+    from_: Annotated[Any, Flag("A model to fine-tune, or to resume.", "MODEL", "local")] = None
+    freeze: Annotated[
+        int, Flag("With --from: keep the first layers that have weights.", "N", "run", least=0)
+    ] = 0
+    new_output: Annotated[
+        bool, Flag("With --from: a new output layer, for new classes.", scope="local")
+    ] = False
     save: Annotated[str | None, Flag("Save it as .json, .ini or .npz.", "MODEL", "local")] = None
     force: Annotated[bool, Flag("Let --save replace any file.", scope="local")] = False
     plugin: Annotated[

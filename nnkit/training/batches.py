@@ -12,6 +12,7 @@ from nnkit.engine import Span
 from nnkit.errors import NnkitError, suggest
 from nnkit.model.model import Model, finite_inputs
 from nnkit.nn.base import Array
+from nnkit.nn.sequential import forward
 from nnkit.options import convert
 
 
@@ -25,10 +26,12 @@ class Feed:
         index: Array,
         augmentations: Sequence[Augmentation],
         rng: np.random.Generator,
+        frozen: int = 0,
     ) -> None:
         assert data.y is not None
         self.model, self.index, self.y, self.rng = model, index, data.y, rng
         self.rows, self.transforms = model.encode(data.x)
+        self.frozen = model.network.layers[:frozen]  # they are only more preparation
         classes = np.arange(len(data.classes or ()))
         self.class_targets = model.head.targets(classes) if data.classes else None
         self.early = [one for one in augmentations if one.on_raw_rows]
@@ -45,7 +48,8 @@ class Feed:
 
         def prepare() -> Array:
             inputs = finite_inputs(rows, self.transforms, index)
-            return np.ascontiguousarray(self._vary(inputs, self.late, progress), np.float32)
+            inputs = np.ascontiguousarray(self._vary(inputs, self.late, progress), np.float32)
+            return self._through_frozen(inputs) if self.frozen else inputs
 
         table = self.class_targets
         targets = self.model.head.targets(y) if table is None else table.take(y, axis=0)
@@ -54,7 +58,7 @@ class Feed:
             weights[-short:] = 1 / short
         if self.class_weights is not None:
             weights *= self.class_weights[y, None]
-        return Span(prepare, targets, weights, rates, None if self.late else rows)
+        return Span(prepare, targets, weights, rates, None if self.late or self.frozen else rows)
 
     def draw(self, count: int) -> Span:
         """One batch of `count` random rows, or of all rows if there are no more."""
@@ -62,6 +66,13 @@ class Feed:
         if count < len(index):
             index = self.rng.choice(index, count, replace=False)
         return self.span(index, len(index), [], None)
+
+    def _through_frozen(self, inputs: Array) -> Array:
+        rows = inputs.reshape(len(inputs), *self.model.network.in_shape)
+        chunks = (rows[start : start + 256] for start in range(0, len(rows), 256))
+        return np.concatenate(
+            [forward(self.frozen, x, False)[-1].reshape(len(x), -1) for x in chunks]
+        )
 
     def _vary(self, rows: Array, steps: list[Augmentation], progress: float | None) -> Array:
         if progress is not None:
@@ -75,7 +86,7 @@ def _class_weights(text: str | None, classes: list[Label] | None, y: Array) -> A
     if text is None or text.lower() == "none":
         return None
     if classes is None:
-        raise NnkitError("--class-weights needs classes, but the target is a number.")
+        raise NnkitError("--class-weights needs a target with one class for each row.")
     counts, names = np.bincount(y, minlength=len(classes)), [str(label) for label in classes]
     weights = np.ones(len(classes))
     if text.lower() == "balanced":

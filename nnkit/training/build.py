@@ -21,12 +21,16 @@ from nnkit.training.architecture import DENSE, hidden_layers, output_layer
 from nnkit.training.holdout import Division
 
 MAX_PIXELS_TO_FIT = 1 << 23
+USUAL_LOSSES = {
+    "classification": "cross-entropy",
+    "regression": "squared-error",
+    "multilabel": "binary-cross-entropy",
+}
 
 
 def new_model(settings: Settings, data: Data, index: Array, registry: Registry) -> Model:
     """A model whose preparation is fitted on the rows `index`, and on no others."""
-    assert data.y is not None
-    schema, target_scale = data.schema(), None
+    schema = data.schema()
     transforms = make_transforms(settings, schema, registry)
     rows = sample_to_fit(data, index)
     described = schema
@@ -39,18 +43,7 @@ def new_model(settings: Settings, data: Data, index: Array, registry: Registry) 
         described = replace(described, columns=transform.describe() or described.columns)
     width = rows.shape[1]
     in_shape = schema.row_shape if math.prod(schema.row_shape) == width else (width,)
-    if schema.classes is None:
-        outputs = data.y.shape[1]
-        # An output activation has a range of its own, which scaled targets would leave.
-        if not parse_specs(settings.output_activation):
-            mean, deviation = data.y[index].mean(axis=0), data.y[index].std(axis=0)
-            target_scale = np.stack([mean, np.where(deviation > 0, deviation, 1)])
-    elif len(schema.classes) < 2:
-        raise NnkitError(
-            f"{data.name} has only one class, '{schema.classes[0]}'. Is the target right?"
-        )
-    else:
-        outputs = 1 if schema.single_output else len(schema.classes)
+    head, outputs = new_head(settings, schema, data, index, registry), data.outputs
     parts = make_parts(settings, width, outputs, registry)
     layers = [part for part in parts if isinstance(part, Layer)]
     require_memory(layers, in_shape, min(settings.batch_size, len(index)))
@@ -62,9 +55,34 @@ def new_model(settings: Settings, data: Data, index: Array, registry: Registry) 
         layers=" ".join(map(repr, hidden)) or "none",
         hidden=",".join(map(str, sizes)) or "none",
     )
-    floor = None if schema.classes else floor_for(data.y[index])
-    head = Head(make_loss(settings, schema, registry), schema, target_scale, floor)
     return Model(network, transforms, head, settings, registry)
+
+
+def new_head(
+    settings: Settings, schema: Schema, data: Data, index: Array, registry: Registry
+) -> Head:
+    assert data.y is not None
+    if schema.classes and len(schema.classes) < 2:
+        raise NnkitError(
+            f"{data.name} has only one class, '{schema.classes[0]}'. Is the target right?"
+        )
+    head = Head(make_loss(settings, schema, registry), schema)
+    if schema.task != "regression":
+        return head
+    are_pixels = schema.reconstructs and schema.image_shape
+    y = sample_to_fit(data, index) if are_pixels else data.y[index]
+    head.target_floor = floor_for(y)
+    # An output activation has a range of its own, which scaled targets would leave.
+    if parse_specs(settings.output_activation):
+        if are_pixels:
+            head.target_scale = np.array([[0], [255]], np.float32).repeat(y.shape[1], axis=1)
+        return head
+    mean, deviation = y.mean(axis=0, dtype=np.float64), y.std(axis=0, dtype=np.float64)
+    if are_pixels:  # one scale for all, or the corners would count most
+        deviation[:] = np.sqrt(np.mean(deviation**2))
+    scale = np.stack([mean, np.where(deviation > 0, deviation, 1)])
+    head.target_scale = scale.astype(np.float32) if are_pixels else scale
+    return head
 
 
 def continued_model(model: Model, settings: Settings, rows: Division) -> Model:
@@ -115,10 +133,12 @@ def make_transforms(settings: Settings, schema: Schema, registry: Registry) -> l
 
 
 def make_loss(settings: Settings, schema: Schema, registry: Registry) -> Loss:
-    usual = "cross-entropy" if schema.classes else "squared-error"
+    usual = USUAL_LOSSES[schema.task]
     loss: Loss = registry.make("loss", settings.loss or usual)
-    if loss.classes_only and not schema.classes:
+    if loss.classes_only and schema.task == "regression":
         raise NnkitError(
             f"The loss {loss} needs classes, but the target is a number. Use --loss {usual}."
         )
+    if loss.takes_logits and schema.multilabel:
+        raise NnkitError(f"The loss {loss} gives a row only one label. Use --loss {usual}.")
     return loss

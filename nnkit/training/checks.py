@@ -67,11 +67,21 @@ def _specs(settings: Settings, inputs: int, outputs: int, registry: Registry) ->
     return [part.spec for part in make_parts(settings, inputs, outputs, registry)]
 
 
+def refuse_reuse(given: Settings, earlier: Model | None) -> None:
+    if not earlier and (given.freeze or given.new_output):
+        name = "--freeze" if given.freeze else "--new-output"
+        raise NnkitError(f"{name} needs a trained model. Give one with --from.")
+    if earlier and earlier.checkpoint and given.new_output:
+        raise NnkitError("--from names an unfinished run. Leave out --new-output to resume it.")
+
+
 def refuse_changes(model: Model, sources: Sequence[Source]) -> None:
     """Refuse a setting that would change a model's network, or an unfinished run's recipe."""
     own, winning = model.recipe(), resolve(sources).values()
     for values, origin in sources:
         for key, value in values.items():
+            if key == "task" and winning["new_output"]:
+                continue
             if value is winning.get(key) and value != own.get(key) and _changes(model, key, value):
                 what = "an unfinished run" if model.checkpoint else "the model"
                 has = own.get("layers" if key == "activation" else key)

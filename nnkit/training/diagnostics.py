@@ -63,19 +63,21 @@ def _skill(score: Score) -> float:
     """R², which for classes is that of the probabilities."""
     if score.probabilities is None:
         return score.r2
-    truth = np.equal(score.truth[:, None], np.arange(score.probabilities.shape[1]))
+    truth = score.truth
+    if score.classes:
+        truth = np.equal(truth[:, None], np.arange(score.probabilities.shape[1]))
     variance = truth.var(axis=0).sum()
     error = ((truth - score.probabilities) ** 2).sum(axis=1).mean()
     return float(1 - error / variance) if variance else 0.0
 
 
 def _quality(score: Score) -> float:
-    return score.accuracy if score.classes else score.r2
+    return float(getattr(score, score.main_figure))
 
 
 def _no_better_than_guessing(score: Score) -> bool:
     if not score.classes:
-        return score.total > 1 and score.r2 <= 0.01
+        return score.total > 1 and _skill(score) <= 0.01
     commonest = np.bincount(score.truth).max()
     return bool(score.correct < score.total and score.correct <= commonest + 0.005 * score.total)
 

@@ -17,7 +17,8 @@ NEARLY_ALL = 0.95
 def giveaway(data: Data) -> list[str]:
     """The names of one or two columns that tell the target nearly always, if there are such."""
     assert data.y is not None
-    if data.image_shape or not 1 < data.width <= MAX_COLUMNS or len(data.x) < 30:
+    is_table = not (data.image_shape or data.shape or data.reconstructs)
+    if not (is_table and 1 < data.width <= MAX_COLUMNS and len(data.x) >= 30):
         return []
     rows = _sample(data)
     x, y = _as_numbers(data, rows), data.y[rows]

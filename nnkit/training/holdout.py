@@ -1,6 +1,6 @@
 """A run's data: loaded, and divided into training, validation and test rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,9 +8,10 @@ import numpy as np
 
 from nnkit.data.dataset import Data, Schema
 from nnkit.data.hashing import fingerprint, row_keys
+from nnkit.data.reconstruction import INPUTS
 from nnkit.data.repeats import Repeats, find_repeats
 from nnkit.data.seen import Marks, Seen, earlier_roles
-from nnkit.data.split import NEW, TEST, TRAINING, VALIDATION, split
+from nnkit.data.split import NEW, TEST, TRAINING, VALIDATION, split, subsample
 from nnkit.errors import NnkitError
 from nnkit.model.model import Model
 from nnkit.nn.base import Array
@@ -70,7 +71,13 @@ class Loader:
 
     def training_data(self, source: Any, earlier: Model | None) -> Data:
         like = earlier.schema if earlier else None
+        if like and self.settings.new_output:
+            data = self._load(source, replace(like, any_target=True))
+            return aligned(data := replace(data, any_target=False), data)
         data = self._load(source, like)
+        wants_inputs = str(self.settings.options.get("target")).lower() == INPUTS
+        if like and wants_inputs and not (like.reconstructs or like.target == INPUTS):
+            raise NnkitError("The model is no autoencoder. To make it one, add --new-output.")
         if like and like.target and data.target not in (None, like.target):
             raise NnkitError(
                 f"The target {data.target} conflicts with --from: the model predicts {like.target}."
@@ -78,7 +85,7 @@ class Loader:
         return aligned(data, like or data, new_classes=False)
 
     def divide(self, data: Data, settings: Settings, earlier: Model | None) -> Division:
-        like = earlier.schema if earlier else data.schema()
+        like = earlier.schema if earlier and not settings.new_output else data.schema()
         test, validation, fraction = data.test, data.validation, 0.0
         if settings.test is not None:
             test = self._load(settings.test, like)
@@ -88,7 +95,10 @@ class Loader:
         else:
             validation = self._load(settings.validation, like)
             validation = validation.validation or validation
-        roles = earlier_roles(seen := earlier.seen if earlier else [], data)
+        seen = earlier.seen if earlier else []
+        if settings.new_output:  # cuts go by classes, and these are others
+            seen = [one for one in seen if isinstance(one, Marks) or one.recall(data).is_related]
+        roles = earlier_roles(seen, data)
         is_familiar = not (roles == NEW).any()
         holdout = 0 if test else settings.holdout
         # Rows may join the training rows, but none that has been among them may leave.
@@ -99,6 +109,8 @@ class Loader:
         roles = split(data, repeats, roles, seed, holdout, fraction)
         marks = Marks.of(data, repeats, roles)
         index = np.flatnonzero(roles == TRAINING)
+        if settings.limit:
+            index = subsample(data, index, settings.limit, seed)
         if not len(index):
             raise NnkitError(f"Every row of {data.name} is held out. Give more rows, or --test.")
 

@@ -15,7 +15,7 @@ from nnkit.model import files
 from nnkit.model.model import Model, from_record, load
 from nnkit.model.scores import Score, make_metrics
 from nnkit.registry.registry import Registry
-from nnkit.settings.fields import Settings, checked
+from nnkit.settings.fields import Settings
 from nnkit.settings.files import Source, plugins_named_by, resolve, user_sources
 from nnkit.settings.scopes import in_scopes
 from nnkit.training import build, checks, holdout
@@ -23,7 +23,9 @@ from nnkit.training.calibration import calibrate
 from nnkit.training.checkpoints import train_and_save
 from nnkit.training.diagnostics import diagnose
 from nnkit.training.holdout import Division, Rows
+from nnkit.training.reuse import replace_output
 from nnkit.training.setup import make_callbacks, make_trainer
+from nnkit.training.suggestions import suggested_for
 from nnkit.watcher import Watcher
 
 
@@ -63,14 +65,16 @@ def prepare(dataset: Any, options: Mapping[str, Any], watcher: Watcher | None = 
         files.check_destination(Path(given.save), registry, given.force)
 
     earlier = None if given.from_ is None else _opened(given.from_, registry)
+    checks.refuse_reuse(given, earlier)
+    inherited = [_inherited(earlier, given.new_output)] if earlier else []
     if earlier:
         checks.refuse_changes(earlier, sources)
-        settings = resolve([_inherited(earlier), *sources])
-    loader = holdout.Loader(registry, watcher, settings if earlier else given)
+    loader = holdout.Loader(registry, watcher, resolve([*inherited, *sources]))
     data = loader.training_data(dataset, earlier)
-    if not earlier:
-        suggested = checked(data.suggested if given.suggestions else {}, registry, data.name)
-        settings = resolve([Source(suggested), *sources])
+    suggested = suggested_for(data, sources, registry) if given.new_output or not earlier else {}
+    if earlier:
+        suggested = in_scopes(suggested, registry, "model", "run")
+    settings = resolve([*inherited, Source(suggested), *sources])
     return Prepared(loader.divide(data, settings, earlier), settings, given, registry, earlier)
 
 
@@ -83,6 +87,8 @@ class Run:
         settings, callbacks = make_callbacks(settings, prepared.given, self.rows, registry)
         if prepared.earlier:
             checks.refuse_changed_data(prepared.earlier, self.rows)
+            if settings.new_output:
+                replace_output(prepared.earlier, settings, self.rows)
             self.model = build.continued_model(prepared.earlier, settings, self.rows)
         else:
             self.model = build.new_model(settings, self.data, self.rows.index, registry)
@@ -128,9 +134,12 @@ def _opened(model: Model | str | os.PathLike[str], registry: Registry) -> Model:
     return load(model, registry)
 
 
-def _inherited(model: Model) -> Source:
+def _inherited(model: Model, new_output: bool) -> Source:
     """A checkpoint hands on its whole recipe; a finished model, what suits a new schedule."""
     values = model.recipe()
+    if new_output:  # how it was trained says nothing of how to learn another task
+        kept = in_scopes(values, model.registry, "fixed") | model.reading_options
+        return Source({name: value for name, value in kept.items() if name != "task"})
     if not model.checkpoint:
         values = in_scopes(values, model.registry, "model", "fixed")
         if not values["epochs"]:

@@ -22,6 +22,7 @@ from nnkit.specs import Spec, parse_specs
 from nnkit.training.batches import Feed
 from nnkit.training.build import sample_to_fit
 from nnkit.training.holdout import Division
+from nnkit.training.reuse import first_trained
 from nnkit.training.trainer import Trainer
 from nnkit.watcher import Watcher
 
@@ -40,9 +41,13 @@ def make_trainer(
     lr = optimizer.default_rate if settings.lr is None else settings.lr
     model.settings = replace(settings, lr=lr, loss=repr(model.loss))
     rng = np.random.default_rng([settings.seed, 1])
-    feed = Feed(model, data, index, _augmentations(model, data, index), rng)
+    first = first_trained(model.network, settings.freeze)
+    feed = Feed(model, data, index, _augmentations(model, data, index), rng, first)
     sizes = min(settings.batch_size, len(index)), settings.epochs * len(index)
-    job = Job(model.network, model.loss, optimizer, *sizes, watcher, feed.transforms)
+    network, transforms = (
+        (model.network.tail(first), []) if first else (model.network, feed.transforms)
+    )
+    job = Job(network, model.loss, optimizer, *sizes, watcher, transforms)
     search = None
     if settings.evolve:
         search = registry.make("search", settings.search, settings.options)

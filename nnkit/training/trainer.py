@@ -41,7 +41,7 @@ class Trainer:
         self.steps_per_epoch = math.ceil(len(feed.index) / job.batch_size)
         self.total_steps = self.steps_per_epoch * self.settings.epochs
         # Long enough to make its overhead small, short enough for the cache and for Ctrl-C.
-        width, weights = math.prod(job.network.in_shape), job.network.params.size
+        width, weights = math.prod(model.network.in_shape), model.network.params.size
         rows = min(8192, 2**21 // width, 2**32 // max(weights, 1))
         self.steps_per_span = max(1, 2 ** max(rows, 1).bit_length() // 2 // job.batch_size)
 

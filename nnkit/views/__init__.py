@@ -1,5 +1,6 @@
 """What there is to see in data, models and scores, as plain values for a terminal or a plot."""
 
+import itertools
 import math
 from contextlib import suppress
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from nnkit.data.dataset import Data
+from nnkit.data.dataset import Data, Schema
 from nnkit.errors import NnkitError
 from nnkit.model.model import Model
 from nnkit.model.scores import Score
@@ -42,13 +43,16 @@ View: TypeAlias = Curves | Pictures | Matrix
 
 
 def label_of(data: Data, row: int) -> str:
-    if data.y is None:
+    if data.y is None or (data.reconstructs and data.image_shape):
         return ""
-    return (
-        str(data.classes[data.y[row]])
-        if data.classes
-        else ", ".join(f"{v:.15g}" for v in data.y[row])
-    )
+    return str(data.classes[data.y[row]]) if data.classes else spelt(data, data.y[row].tolist())
+
+
+def spelt(schema: Schema, values: list[float]) -> str:
+    """A row of targets or answers that are no classes."""
+    if schema.multilabel:
+        return ", ".join(itertools.compress(schema.targets or [], values)) or "no label"
+    return ", ".join(f"{value:.15g}" for value in values[:8]) + ", ..." * (len(values) > 8)
 
 
 def require_rows(data: Data, rows: list[int]) -> list[int]:
@@ -118,6 +122,15 @@ def mistake_pictures(score: Score, most: int) -> Pictures:
             f"index {score.rows[i]} is {truth}\ntaken for {answer} ({confidence[i]:.0%})"
         )
     return Pictures("The most confident mistakes", pictures, captions)
+
+
+def reconstructions(score: Score, most: int = 6) -> Pictures:
+    """The first rows, each followed by the autoencoder's answer."""
+    pictures, captions = list[Array](), list[str]()
+    for row, truth, answer in zip(score.rows[:most], score.truth, score.answers, strict=False):
+        pictures += [one.reshape(score.data.row_shape) for one in (truth, answer)]
+        captions += [f"index {row}", "its reconstruction"]
+    return Pictures("Reconstructions", pictures, captions)
 
 
 def journey(model: Model, activations: list[Array]) -> Pictures:

@@ -24,7 +24,13 @@ from nnkit_builtins.layers import (
     Parallel,
     Residual,
 )
-from nnkit_builtins.losses import CrossEntropy, SquaredError
+from nnkit_builtins.losses import (
+    AbsoluteError,
+    BinaryCrossEntropy,
+    CrossEntropy,
+    Huber,
+    SquaredError,
+)
 from nnkit_builtins.optimizers import Adam, Sgd
 from nnkit_builtins.transforms import augmentations, columns, scaling
 
@@ -66,7 +72,13 @@ def nnkit_layers() -> dict[str, type[nnkit.Layer]]:
 
 @nnkit.hookimpl
 def nnkit_losses() -> dict[str, type[nnkit.Loss]]:
-    return {"cross-entropy": CrossEntropy, "squared-error": SquaredError}
+    return {
+        "cross-entropy": CrossEntropy,
+        "binary-cross-entropy": BinaryCrossEntropy,
+        "squared-error": SquaredError,
+        "absolute-error": AbsoluteError,
+        "huber": Huber,
+    }
 
 
 @nnkit.hookimpl
@@ -100,6 +112,7 @@ def nnkit_transforms() -> dict[str, type[nnkit.Transform]]:
         "squash": scaling.Squash,
         "columns": columns.Columns,
         "distort": augmentations.Distort,
+        "flip": augmentations.Flip,
         "noise": augmentations.Noise,
     }
 

@@ -43,6 +43,25 @@ class CrossEntropy(Loss):
         return p
 
 
+class BinaryCrossEntropy(Loss):
+    """A sigmoid and cross-entropy for each output alone, so that a row may have many labels."""
+
+    classes_only = True
+
+    def value(self, outputs: Array, targets: Array) -> Array:
+        losses: Array = (np.logaddexp(0, outputs) - targets * outputs).sum(axis=1)
+        return losses
+
+    def gradient(self, outputs: Array, targets: Array) -> Array:
+        return logistic(outputs, 1.0) - targets
+
+    def probabilities(self, outputs: Array) -> Array:
+        return super().probabilities(self.label_probabilities(outputs))
+
+    def label_probabilities(self, outputs: Array) -> Array:
+        return logistic(outputs, 1.0)
+
+
 class SquaredError(Loss):
     """Half the sum of the squared errors. A class's targets are `low` and `high`."""
 
@@ -61,3 +80,33 @@ class SquaredError(Loss):
 
     def gradient(self, outputs: Array, targets: Array) -> Array:
         return outputs - targets
+
+
+class AbsoluteError(Loss):
+    """The sum of the errors' sizes. It aims at the median, which outliers hardly move."""
+
+    def value(self, outputs: Array, targets: Array) -> Array:
+        losses: Array = np.abs(outputs - targets).sum(axis=1)
+        return losses
+
+    def gradient(self, outputs: Array, targets: Array) -> Array:
+        signs: Array = np.sign(outputs - targets)
+        return signs
+
+
+class Huber(Loss):
+    """Squared error up to `delta` standard deviations of the target, and a straight line beyond."""
+
+    def __init__(self, delta: float = 1.0) -> None:
+        if delta <= 0:
+            raise ValueError("delta must be above 0.")
+        self.delta = delta
+
+    def value(self, outputs: Array, targets: Array) -> Array:
+        clipped = self.gradient(outputs, targets)
+        losses: Array = (clipped * (outputs - targets - clipped / 2)).sum(axis=1)
+        return losses
+
+    def gradient(self, outputs: Array, targets: Array) -> Array:
+        clipped: Array = np.clip(outputs - targets, -self.delta, self.delta)
+        return clipped

@@ -2,7 +2,6 @@
 
 import math
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from nnkit import Array, Data, Dataset, NnkitError, Schema, Shape
 from nnkit_builtins.datasets import recipes
 from nnkit_builtins.datasets.flags import Handwriting, ImageShape, Task
+from nnkit_builtins.datasets.labels import are_label_lists, fill_labels, is_multilabel
 
 MAX_CLASSES = 1000
 
@@ -21,29 +21,29 @@ class Arrays(Dataset):
     def __init__(
         self, task: Task = None, image_shape: ImageShape = None, handwriting: Handwriting = None
     ) -> None:
-        self.classes = None if task is None else task == "classification"
-        self.image_shape, self.handwriting = image_shape, handwriting
+        self.task, self.image_shape, self.handwriting = task, image_shape, handwriting
 
     @classmethod
     def recognises(cls, source: Any) -> bool:
         if isinstance(source, Path):
             return source.suffix.lower() == ".npz"
-        return isinstance(source, tuple) and len(source) == 2 and not hasattr(source[0], "columns")
+        is_pair = isinstance(source, tuple) and len(source) == 2
+        return isinstance(source, np.ndarray) or (is_pair and not hasattr(source[0], "columns"))
 
     def load(self, source: Any, like: Schema | None) -> Data:
-        pairs = _pairs_in(source) if isinstance(source, Path) else [source]
-        (x, y), *tests = pairs
-        data = recipes.finished(
-            from_arrays(x, y, like, self.classes, self.image_shape), self.handwriting
-        )
-        return replace(data, test=next((from_arrays(x, y, like or data) for x, y in tests), None))
+        source = (source, None) if isinstance(source, np.ndarray) else source
+        (x, y), *tests = _pairs_in(source) if isinstance(source, Path) else [source]
+        data = from_arrays(x, y, like, self.task, self.image_shape)
+        like = like if like and not like.any_target else data
+        data.test = next((from_arrays(x, y, like) for x, y in tests), None)
+        return recipes.finished(data, self.handwriting)
 
 
-def _pairs_in(path: Path) -> list[tuple[Array, Array]]:
+def _pairs_in(path: Path) -> list[tuple[Array, Array | None]]:
     try:
         with np.load(path, allow_pickle=False) as file:
-            ends = [end for end in ("_train", "", "_test") if {f"x{end}", f"y{end}"} <= set(file)]
-            pairs, names = [(file[f"x{end}"], file[f"y{end}"]) for end in ends], list(file)
+            ends = [end for end in ("_train", "", "_test") if f"x{end}" in file]
+            pairs, names = [(file[f"x{end}"], file.get(f"y{end}")) for end in ends], list(file)
     except (ValueError, EOFError, zipfile.BadZipFile, MemoryError) as error:
         raise NnkitError(f"{path} is damaged, or holds more than plain arrays ({error}).") from None
     if not pairs:
@@ -57,7 +57,7 @@ def from_arrays(
     x: Any,
     y: Any,
     like: Schema | None = None,
-    classes: bool | None = None,
+    task: str | None = None,
     image_shape: str | None = None,
 ) -> Data:
     """Data from inputs and targets. What is not told, by `like` or the options, is inferred."""
@@ -75,11 +75,10 @@ def from_arrays(
     if shape:
         data.x, data.notes = as_pixels(x)
         data.rescaled = bool(data.notes)
-    if y is not None:
-        y = np.asarray(y)
-        if like:
-            classes = like.classes is not None
-        data.y, data.classes = targets_of(y, classes, data.notes, bool(shape))
+    if like and like.any_target:
+        _fill_targets(data, y, task, None)
+    elif not (like and like.reconstructs):
+        _fill_targets(data, y, like.task if like else task, like)
     if like and "hash_order" in like.details and not like.encoding:
         from nnkit_builtins.datasets.tables.assembling import identify
 
@@ -91,14 +90,42 @@ def from_arrays(
     return recipes.finished(data)
 
 
+def _fill_targets(data: Data, y: Any, task: str | None, like: Schema | None) -> None:
+    if y is None:
+        return
+    if task in (None, "multilabel") and are_label_lists(y):
+        return fill_labels(data, list(y), like)
+    names, y = getattr(y, "columns", None), np.asarray(y)
+    classes = None if task is None else task == "classification"
+    data.y, data.classes = targets_of(y, classes, data.notes, bool(data.image_shape))
+    if data.classes is None and (data.y.ndim == 2 or task == "multilabel"):
+        data.y = data.y.reshape(len(y), -1)
+        data.multilabel = is_multilabel(data.y, task)
+        if like:
+            data.targets = like.targets
+        elif names is not None:
+            data.targets = list(map(str, names))
+        elif data.multilabel:
+            data.targets = [f"label{i + 1}" for i in range(data.y.shape[1])]
+
+
 def picture_shape(x: Array, stated: str | None) -> Shape | None:
     """The shape of the pictures in `x`, or None if its rows are not pictures."""
     if stated:
         return None if stated.lower() == "none" else parse_shape(stated, math.prod(x.shape[1:]))
     shape = x.shape[1:] if x.ndim in (3, 4) else (28, 28) if x.shape[1:] == (784,) else None
-    if shape is None or (x.dtype != np.uint8 and not (x.min() >= 0 and x.max() <= 255)):
+    if shape is None or (x.dtype != np.uint8 and not _look_like_pixels(x, shape)):
         return None
     return shape[:2] if shape[2:] == (1,) else shape
+
+
+def _look_like_pixels(x: Array, shape: Shape) -> bool:
+    """Sequences have three axes too, but are seldom both near square and in a range of pixels."""
+    if x.ndim == 3 and (min(shape) < 3 or max(shape) > 2 * min(shape)):
+        return False
+    highest = x.max()
+    is_between_scales = x.ndim == 3 and 1.25 < highest < 64 and (x[:100] % 1).any()
+    return bool(x.min() >= 0 and highest <= 255 and not is_between_scales)
 
 
 def parse_shape(text: str, pixels: int | None = None) -> Shape:

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, TypeAlias
 from nnkit import Flag
 
 Task: TypeAlias = Annotated[
-    Literal["classification", "regression"] | None,
-    Flag("classification or regression.", "NAME", "fixed"),
+    Literal["classification", "regression", "multilabel"] | None,
+    Flag("classification, regression or multilabel.", "NAME", "fixed"),
 ]
 ImageShape: TypeAlias = Annotated[
     str | None, Flag("Treat rows as pictures of this size, or none.", "HxW", "fixed")

@@ -99,7 +99,7 @@ def _read_part(files: Files, part: str, like: Schema | None, names: list[str] | 
     family = images.name.lower().partition("-")[0]
     if family == "emnist":
         x = np.ascontiguousarray(x.swapaxes(1, 2))
-    data = from_arrays(x, y.astype(y.dtype.newbyteorder("=")), like, classes=True)
+    data = from_arrays(x, y.astype(y.dtype.newbyteorder("=")), like, "classification")
     data.details["handwriting"] = family in ("emnist", "qmnist", "xnist")
     named = _emnist_names(images) if family == "emnist" else dict(enumerate(names or []))
     if not named and like and like.details.get("named_labels"):

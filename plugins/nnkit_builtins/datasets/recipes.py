@@ -6,14 +6,18 @@ from typing import Any
 from nnkit import Data, NnkitError
 
 
-def suggest(data: Data) -> dict[str, Any]:
-    """The settings that nnkit's own readers would suggest for this data."""
-    rows = len(data.x)
+def suggest(data: Data, rows: int | None = None) -> dict[str, Any]:
+    """The settings that nnkit's own readers would suggest for this data, or for some rows."""
+    rows = rows or len(data.x)
     recipe = (
         _for_pictures(rows, bool(data.details.get("handwriting")))
         if data.image_shape
         else _for_tables(rows, bool(data.classes))
     )
+    if data.reconstructs:  # without a bottleneck, it would learn to copy
+        narrow = max(min(math.isqrt(data.width) + 4, data.width // 2), 1)
+        recipe |= {"hidden": None, "layers": f"dense:256 relu dense:{narrow} dense:256 relu"}
+        recipe |= {"augment": None, "lr": recipe["lr"] / 3, "epochs": max(recipe["epochs"], 8)}
     return recipe | ({"loss": "cross-entropy:0.1"} if data.classes else {})
 
 
@@ -23,7 +27,7 @@ def finished(data: Data, handwriting: bool | None = None) -> Data:
         raise NnkitError("--handwriting needs grey pictures, which this data does not hold.")
     if handwriting is not None:
         data.details["handwriting"] = handwriting
-    data.suggested = suggest(data)
+    data.suggested, data.suggest = suggest(data), suggest
     return data
 
 

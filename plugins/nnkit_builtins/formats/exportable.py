@@ -45,6 +45,7 @@ def exportable(model: Model) -> Exportable:
     for layer, name in zip(network.layers, network.names, strict=True):
         trace.add_layer(layer, name)
     classes = [str(label) for label in model.classes or ()]
+    classes = list(schema.targets or []) if schema.multilabel else classes
     last = head.probabilities if classes else head.values
     trace.add(model.loss, lambda y: last(y.reshape(len(y), -1)))
     if not isinstance(output := trace.output[0].operand(), View):
@@ -70,8 +71,8 @@ def _require_precision(model: Model) -> None:
         if isinstance(t, Standardize)
     ]
     if (scale := model.head.target_scale) is not None:
-        target = model.schema.target
-        sides.append((target and [target], "target", scale[0] / scale[1], scale[0]))
+        names = model.schema.targets or (model.schema.target and [model.schema.target])
+        sides.append((names, "target", scale[0] / scale[1], scale[0]))
     for names, kind, offsets, means in sides:
         if np.abs(offsets).max() > MAX_OFFSET:
             i = int(np.abs(offsets).argmax())

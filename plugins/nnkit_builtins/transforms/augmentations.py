@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from nnkit import Array, Augmentation, NnkitError, Schema
+from nnkit import Array, Augmentation, NnkitError, Schema, Shape
 
 ROWS_PER_MAP = 16
 MAX_MAPPED_PIXELS = 1 << 23
@@ -38,9 +38,7 @@ class Distort(Augmentation):
         self.until, self.count = until, maps
 
     def fit(self, rows: Array, schema: Schema) -> None:
-        if schema.image_shape is None:
-            raise NnkitError("'distort' needs pictures, but this data is not. Use --augment none.")
-        height, width, channels = (*schema.image_shape, 1)[:3]
+        height, width, channels = _picture_shape(self, schema)
         count = max(1, min(self.count, MAX_MAPPED_PIXELS // rows.shape[1]))
         rng = np.random.default_rng(0)  # the maps are the same in every run; their order is not
         pixels = np.stack([self._map(height, width, rng) for _ in range(count)])
@@ -83,6 +81,29 @@ def _smoothing(size: int) -> Array:
     weights: Array = np.exp(-0.5 * distance**2)
     weights /= np.linalg.norm(weights, axis=1, keepdims=True)
     return weights
+
+
+class Flip(Augmentation):
+    """Mirrors about half of the pictures, left to right."""
+
+    on_raw_rows = True
+
+    def fit(self, rows: Array, schema: Schema) -> None:
+        places = np.arange(rows.shape[1]).reshape(_picture_shape(self, schema))
+        self.mirrored = places[:, ::-1].ravel()
+
+    def vary(self, rows: Array, rng: np.random.Generator, progress: float) -> Array:
+        varied, chosen = rows.copy(), rng.random(len(rows)) < 0.5
+        varied[chosen] = rows[chosen].take(self.mirrored, axis=1)
+        return varied
+
+
+def _picture_shape(user: Augmentation, schema: Schema) -> Shape:
+    if schema.image_shape is None:
+        raise NnkitError(
+            f"'{user.spec.name}' needs pictures, but this data is not. Use --augment none."
+        )
+    return (*schema.image_shape, 1)[:3]
 
 
 class Noise(Augmentation):

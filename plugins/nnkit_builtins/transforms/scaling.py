@@ -76,6 +76,7 @@ class Threshold(PixelTransform):
 class Standardize(Transform):
     """Gives each column mean 0 and standard deviation 1. A missing value gets the mean.
 
+    The steps of a sequence share their features' figures.
     `robust` divides by the mean distance from the mean, which a few huge values inflate less.
     """
 
@@ -83,6 +84,9 @@ class Standardize(Transform):
         self.robust = robust
 
     def fit(self, rows: Array, schema: Schema) -> None:
+        width = rows.shape[1]
+        if schema.shape and width == schema.width:
+            rows = rows.reshape(-1, schema.shape[-1])
         # A column that never varies keeps a scale of 0, since its weights learn nothing.
         mean, scale, low, high = np.zeros((4, rows.shape[1]))
         for i, column in enumerate(rows.T):
@@ -95,6 +99,7 @@ class Standardize(Transform):
                 is_one_hot = ((known == 0) | (known == 1)).all()
                 if deviation > 1e-12 * abs(mean[i]):
                     scale[i] = 1 if is_one_hot else 1 / deviation
+        mean, scale, low, high = (np.resize(one, width) for one in (mean, scale, low, high))
         codes = [n for code in schema.details.get("missing", []) if (n := number(code)) is not None]
         self.state |= {"mean": mean, "scale": scale, "missing": codes}
         if not schema.image_shape:  # where one pixel's range says nothing

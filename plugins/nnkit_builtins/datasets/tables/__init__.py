@@ -25,7 +25,8 @@ class TableReader(Dataset):
     def __init__(
         self,
         target: Annotated[
-            Text, Flag("The column to predict: a name, a position, first or last.", "COLUMN", "run")
+            Text,
+            Flag("What to predict: names, positions, first, last or inputs.", "COLUMNS", "run"),
         ] = None,
         task: Task = None,
         missing: Annotated[
@@ -94,7 +95,8 @@ class TableReader(Dataset):
         if isinstance(source, Path):
             table.name = str(source)
         if like:
-            return matching.match(table, self, like)
+            data = matching.match(table, self, like)
+            return recipes.finished(data) if like.any_target else data
         return recipes.finished(planning.plan(table, self), self.handwriting)
 
 

@@ -13,12 +13,12 @@ from nnkit_builtins.datasets.tables.categories import categories_of, coded
 from nnkit_builtins.datasets.tables.column import Column
 from nnkit_builtins.datasets.tables.dates import days_of
 from nnkit_builtins.datasets.tables.table import Table
-from nnkit_builtins.datasets.tables.targets import read_targets
+from nnkit_builtins.datasets.tables.targets import fill_targets
 from nnkit_builtins.datasets.tables.text_file import WIDE
 
 
 def assemble(
-    table: Table, schema: Schema, used: list[int], target: int | None, task: str | None
+    table: Table, schema: Schema, used: list[int], targets: list[int], task: str | None
 ) -> Data:
     data = Data(None, **vars(schema), notes=table.notes)
     if schema.encoding:
@@ -39,9 +39,10 @@ def assemble(
         data.x, notes = as_pixels(data.x)
         data.notes += notes
         data.rescaled = bool(notes)
-    if target is not None:
-        data.y, data.classes = read_targets(table, target, task, data)
-        data.target = table.names[target] if table.has_header or not schema.image_shape else None
+    if targets:
+        fill_targets(table, targets, task, data)
+        is_named = table.has_header or not schema.image_shape
+        data.target = ",".join(table.names[place] for place in targets) if is_named else None
     return data
 
 

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from nnkit import NnkitError, Schema
+from nnkit.data.reconstruction import INPUTS
 from nnkit_builtins.datasets.tables.cells import tidy
 from nnkit_builtins.datasets.tables.decimals import choose_decimal
 from nnkit_builtins.datasets.tables.rows import keep_data_rows
@@ -42,7 +43,8 @@ def _from_file(source: Path, options: TableReader, like: Schema | None) -> Table
     names = (
         [*(like.columns or []), like.target or ""] if like and like.details.get("header") else []
     )
-    names = [name for name in (*names, options.target) if name and name not in ("first", "last")]
+    names += [options.target or "", *(options.target or "").split(",")]
+    names = [name for name in dict.fromkeys(names) if name not in ("", "first", "last", INPUTS)]
     try:
         content = _unpacked(source)
         read = read_workbook if content.startswith(b"PK\x03\x04") else read_text
@@ -83,7 +85,7 @@ def _unpacked(path: Path) -> bytes:
 
 
 def _from_python(source: Any, options: TableReader, like: Schema | None) -> Table:
-    target = None
+    target: Any = None
     if isinstance(source, tuple):
         source, target = source
     if hasattr(source, "to_frame"):  # a Series is one row
@@ -96,7 +98,15 @@ def _from_python(source: Any, options: TableReader, like: Schema | None) -> Tabl
         None if isinstance(frame.columns, pd.RangeIndex) else [tidy(name) for name in frame.columns]
     )
     frame = frame.set_axis(range(frame.shape[1]), axis=1)
-    if target is not None:
+    if getattr(target, "ndim", 1) == 2 and target.shape[1] > 1:
+        several = pd.DataFrame(target).reset_index(drop=True)
+        if len(several) != len(frame):
+            raise NnkitError(f"x has {len(frame):,} rows, but y has the shape {several.shape}.")
+        names = getattr(target, "columns", [f"target{i + 1}" for i in range(several.shape[1])])
+        options.target = ",".join(map(str, range(-len(names), 0)))
+        frame = pd.concat([frame, several], axis=1, ignore_index=True)
+        header = header and [*header, *map(tidy, names)]
+    elif target is not None:
         values = np.asarray(target).squeeze() if len(frame) > 1 else np.ravel(target)
         if values.shape != (len(frame),):
             raise NnkitError(f"x has {len(frame):,} rows, but y has the shape {values.shape}.")

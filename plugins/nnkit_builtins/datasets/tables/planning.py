@@ -16,7 +16,7 @@ from nnkit_builtins.datasets.tables.assembling import assemble, identify
 from nnkit_builtins.datasets.tables.categories import na_is_a_code
 from nnkit_builtins.datasets.tables.cells import TARGET_NAMES, spelling
 from nnkit_builtins.datasets.tables.table import Table
-from nnkit_builtins.datasets.tables.targets import drop_rows_without
+from nnkit_builtins.datasets.tables.targets import drop_rows_without, find_targets
 
 if TYPE_CHECKING:
     from nnkit_builtins.datasets.tables import TableReader
@@ -25,16 +25,14 @@ MNIST_PIXELS = 784
 
 
 def plan(table: Table, options: TableReader) -> Data:
-    target = table.find(options.target, "--target") if options.target else evident_target(table)
-    stated = _stated_kinds(table, options, target)
-    is_labels = stated.pop(target, None) is not None
-    if not table.column(target).is_numeric:
-        table.keep_spelling([target])
-    if is_labels or na_is_a_code(table.column(target)):
-        table.keep_na([target])
-    is_labels = is_labels or table.column(target).is_categorical
-    drop_rows_without(table, target)
-    others = [place for place in range(len(table.names)) if place != target]
+    targets = find_targets(table, options.target) if options.target else [evident_target(table)]
+    if not targets and len(table.names) == MNIST_PIXELS + 1:
+        targets = [evident_target(table)]
+    stated, task = _stated_kinds(table, options, targets), options.task
+    if len(targets) == 1 and _holds_labels(table, targets[0], stated.pop(targets[0], None)):
+        task = task or "classification"
+    drop_rows_without(table, targets, task)
+    others = [place for place in range(len(table.names)) if place not in targets]
     pixels = [p for p in others if p not in stated and not ids.ID_NAME.fullmatch(table.headings[p])]
     if len(pixels) > 9 and table.column(pixels[0]).is_numeric:
         pixels = pixels[ids.numbers_the_rows(table.column(pixels[0])) :]
@@ -76,14 +74,11 @@ def plan(table: Table, options: TableReader) -> Data:
     }
     schema = Schema(
         columns=[table.names[place] for place in used],
-        target=table.names[target],
         image_shape=shape,
         encoding="" if set(details["kinds"]) == {"number"} else "columns",
         details=details,
     )
-    data = assemble(
-        table, schema, used, target, options.task or ("classification" if is_labels else None)
-    )
+    data = assemble(table, schema, used, targets, task)
     if data.classes and len(data.classes) == len(data.x) > 20:
         raise NnkitError(
             f"No two rows share a value of '{data.target}', so there is no class to learn. "
@@ -94,6 +89,14 @@ def plan(table: Table, options: TableReader) -> Data:
         identify(data)
         data.notes += _notes(table, data, found)
     return data
+
+
+def _holds_labels(table: Table, target: int, stated: str | None) -> bool:
+    if not table.column(target).is_numeric:
+        table.keep_spelling([target])
+    if stated or na_is_a_code(table.column(target)):
+        table.keep_na([target])
+    return bool(stated) or table.column(target).is_categorical
 
 
 def _kinds(table: Table, places: list[int], stated: dict[int, str]) -> dict[int, str]:
@@ -156,7 +159,7 @@ def evident_target(table: Table) -> int:
     )
 
 
-def _stated_kinds(table: Table, options: TableReader, target: int) -> dict[int, str]:
+def _stated_kinds(table: Table, options: TableReader, targets: list[int]) -> dict[int, str]:
     flags = {
         "number": "--numbers",
         "category": "--categories",
@@ -169,8 +172,9 @@ def _stated_kinds(table: Table, options: TableReader, target: int) -> dict[int, 
     for kind, words in (options.kinds | {"dropped": options.drop, "id": id_words}).items():
         for word in words:
             place = table.find(str(word), flags[kind])
-            if (place == target and kind != "category") or stated.setdefault(place, kind) != kind:
-                other = "--target" if place == target else flags[stated[place]]
+            is_target = place in targets and (kind != "category" or len(targets) > 1)
+            if is_target or stated.setdefault(place, kind) != kind:
+                other = "--target" if is_target else flags[stated[place]]
                 raise NnkitError(
                     f"The column '{table.names[place]}' is given to both {other} and {flags[kind]}."
                 )
@@ -208,7 +212,7 @@ def _notes(table: Table, data: Data, found: dict[int, str]) -> list[str]:
     numbers = [table.column(place).numbers() for place in found if found[place] == "number"]
     if count := sum(int(np.isnan(column).sum()) for column in numbers):
         notes.append(f"{counted(count, 'missing number')} filled with the column's mean.")
-    numbers += [data.y] if data.classes is None and data.y is not None else []
+    numbers += [data.y] if data.task == "regression" and data.y is not None else []
     for code in {kinds.suspected_code(column) for column in numbers} - {None}:
         notes.append(
             f"{code:g} looks like a code for a missing value. If it is, give --missing={code:g}"

@@ -6,14 +6,37 @@ from typing import Any
 import numpy as np
 
 from nnkit import Array, Data, NnkitError
+from nnkit.data.reconstruction import INPUTS
 from nnkit.errors import counted, listing
 from nnkit_builtins.datasets.arrays import targets_of
+from nnkit_builtins.datasets.labels import fill_labels, is_multilabel
 from nnkit_builtins.datasets.tables import cells, kinds
 from nnkit_builtins.datasets.tables.categories import are_booleans, categories_of
 from nnkit_builtins.datasets.tables.table import Table
 
 
-def drop_rows_without(table: Table, target: int) -> None:
+def find_targets(table: Table, words: str) -> list[int]:
+    """One column or several. `inputs` names none, but a column of labels is no input even then."""
+    if table.named(words) is None and words.lower() == INPUTS:
+        return [place for name in cells.TARGET_NAMES if (place := table.named(name)) is not None][
+            :1
+        ]
+    is_one = table.named(words) is not None
+    places = [
+        table.find(word.strip(), "--target") for word in ([words] if is_one else words.split(","))
+    ]
+    if len(set(places)) < len(places):
+        raise NnkitError(f"--target {words} names a column twice.")
+    return places
+
+
+def drop_rows_without(table: Table, targets: list[int], task: str | None) -> None:
+    if len(targets) > 1 or task != "multilabel":  # in a column of lists, an empty one is an answer
+        for target in targets:
+            _drop_rows_without(table, target)
+
+
+def _drop_rows_without(table: Table, target: int) -> None:
     column, hint = table.column(target), ""
     if column.is_numeric:
         missing = np.isnan(column.numbers())
@@ -29,7 +52,33 @@ def drop_rows_without(table: Table, target: int) -> None:
         table.notes.append(f"Dropped {counted(missing.sum(), 'row')} with no target.{hint}")
 
 
-def read_targets(
+def fill_targets(table: Table, places: list[int], task: str | None, data: Data) -> None:
+    """`data` comes with the targets' meaning, if that is a model's."""
+    if len(places) > 1:
+        _fill_several(table, places, task, data)
+    elif task == "multilabel":
+        table.keep_na(places)
+        column = table.column(places[0])
+        lists = [[*filter(None, map(str.strip, re.split("[;,|]", text)))] for text in column.texts]
+        fill_labels(data, [lists[code] if code >= 0 else [] for code in column.codes], data)
+    else:
+        data.y, data.classes = _read_one(table, places[0], task, data)
+
+
+def _fill_several(table: Table, places: list[int], task: str | None, data: Data) -> None:
+    for place in places:
+        column = table.column(place)
+        if not column.is_numeric and are_booleans([*filter(None, column.texts)]):
+            table.binary.add(place)
+        elif not table.is_for_model:
+            table.learn_unit(place)
+    fix = "; each of several targets is a number, or yes and no"
+    data.y = np.column_stack([table.column(place).numbers(fix) for place in places])
+    data.targets = data.targets or [table.names[place] for place in places]
+    data.multilabel = is_multilabel(data.y, task)
+
+
+def _read_one(
     table: Table, place: int, task: str | None, data: Data
 ) -> tuple[Array, list[Any] | None]:
     """Class indices and the classes, or numbers and None. `data` has any model's classes."""

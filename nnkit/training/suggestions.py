@@ -1,0 +1,35 @@
+"""The settings that a run takes from its data."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nnkit.data.dataset import Data
+from nnkit.errors import NnkitError
+from nnkit.nn.sequential import Chain
+from nnkit.registry.registry import Registry
+from nnkit.settings.fields import checked
+from nnkit.settings.files import Source, resolve
+from nnkit.training.build import make_parts
+
+
+def suggested_for(data: Data, sources: Sequence[Source], registry: Registry) -> dict[str, Any]:
+    """The data's suggestions, for the rows and targets that the user's `sources` ask for."""
+    given, suggested = resolve(sources), data.suggested
+    if data.suggest and (given.limit or data.reconstructs):
+        suggested = data.suggest(data, min(given.limit or len(data.x), len(data.x)))
+    values = checked(suggested if given.suggestions else {}, registry, data.name)
+    if given.layers and Chain(make_parts(given, 1, 1, registry)).takes_ids:
+        values |= {"prepare": None, "augment": None, "vocabulary": _vocabulary(data)}
+    return values
+
+
+def _vocabulary(data: Data) -> int:
+    parts = [part.x for part in (data, data.validation, data.test) if part]
+    if data.encoding or not all(((x >= 0) & (x % 1 == 0)).all() for x in parts):
+        raise NnkitError(
+            f"The first layer takes ids, which are whole numbers from 0, but {data.name} holds "
+            "other values. Number the words or categories first."
+        )
+    return int(max(np.max(x) for x in parts)) + 1
