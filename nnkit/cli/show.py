@@ -175,7 +175,7 @@ def _journey(screen: Screen, model: Model, data: Data, row: int) -> tuple[Any, l
     truth = views.label_of(data, row)
     answer = model.head.answers(activations[-1])[0]
     answer = data.skipped.get(row) or (
-        views.spelt(model.schema, answer) if np.ndim(answer) else answer
+        views.spelt(model.schema, model.head.rounded(answer)) if np.ndim(answer) else answer
     )
     screen.line(f"\nAnswer: {answer}{f' (the truth is {truth})' if truth else ''}", "bold")
     if model.classes:

@@ -13,6 +13,7 @@ from nnkit.registry.discovery import OWN_PACKAGE
 from nnkit.registry.registry import Registry
 from nnkit.settings.fields import FLAGS, Settings, flag, known_settings
 from nnkit.settings.files import Source, resolve
+from nnkit.settings.scopes import in_scopes
 from nnkit.specs import Spec, parse_specs, spell
 from nnkit.training.build import layer_options, make_parts, make_transforms
 from nnkit.training.holdout import Division
@@ -78,9 +79,11 @@ def refuse_reuse(given: Settings, earlier: Model | None) -> None:
 def refuse_changes(model: Model, sources: Sequence[Source]) -> None:
     """Refuse a setting that would change a model's network, or an unfinished run's recipe."""
     own, winning = model.recipe(), resolve(sources).values()
+    own = {key: value for key, value in model.schema.details.items() if value is True} | own
     for values, origin in sources:
         for key, value in values.items():
-            if key == "task" and winning["new_output"]:
+            is_fixed = key != "task" and in_scopes({key: value}, model.registry, "fixed")
+            if winning["new_output"] and not is_fixed:
                 continue
             if value is winning.get(key) and value != own.get(key) and _changes(model, key, value):
                 what = "an unfinished run" if model.checkpoint else "the model"

@@ -17,7 +17,11 @@ def suggest(data: Data, rows: int | None = None) -> dict[str, Any]:
     if data.reconstructs:  # without a bottleneck, it would learn to copy
         narrow = max(min(math.isqrt(data.width) + 4, data.width // 2), 1)
         recipe |= {"hidden": None, "layers": f"dense:256 relu dense:{narrow} dense:256 relu"}
-        recipe |= {"augment": None, "lr": recipe["lr"] / 3, "epochs": max(recipe["epochs"], 8)}
+        recipe |= {
+            "augment": None,
+            "lr": round(recipe["lr"] / 3, 4),
+            "epochs": max(recipe["epochs"], 8),
+        }
     return recipe | ({"loss": "cross-entropy:0.1"} if data.classes else {})
 
 
@@ -33,14 +37,15 @@ def finished(data: Data, handwriting: bool | None = None) -> Data:
 
 def _for_pictures(rows: int, handwriting: bool) -> dict[str, Any]:
     batch_size = _power_of_two(rows / 200, 16, 256)
+    strength = 1.5 if rows < 100 else 1 if rows < 1500 else 0.5  # the fewer, the more variety
     return {
         "prepare": "centre:2",
         "hidden": "208,128",
         "optimizer": "adam:beta2=0.99,decay=0.05",
         "lr": round(0.0095 * math.sqrt(batch_size / 256), 4),
         "batch_size": batch_size,
-        "epochs": min(max(round(1400 * batch_size / rows), 2), 60),
-        "augment": "distort:0.5" if handwriting else None,
+        "epochs": min(max(round(1400 * batch_size / rows), 2), 200 if handwriting else 60),
+        "augment": f"distort:{strength}" if handwriting else None,
     }
 
 

@@ -212,7 +212,9 @@ def _notes(table: Table, data: Data, found: dict[int, str]) -> list[str]:
     numbers = [table.column(place).numbers() for place in found if found[place] == "number"]
     if count := sum(int(np.isnan(column).sum()) for column in numbers):
         notes.append(f"{counted(count, 'missing number')} filled with the column's mean.")
-    numbers += [data.y] if data.task == "regression" and data.y is not None else []
+    numbers += (
+        [*np.atleast_2d(data.y.T)] if data.task == "regression" and data.y is not None else []
+    )
     for code in {kinds.suspected_code(column) for column in numbers} - {None}:
         notes.append(
             f"{code:g} looks like a code for a missing value. If it is, give --missing={code:g}"
