@@ -16,7 +16,8 @@ def suggest(data: Data, rows: int | None = None) -> dict[str, Any]:
     )
     if data.reconstructs:  # without a bottleneck, it would learn to copy
         narrow = max(min(math.isqrt(data.width) + 4, data.width // 2), 1)
-        recipe |= {"hidden": None, "layers": f"dense:256 relu dense:{narrow} dense:256 relu"}
+        recipe |= {"layers": f"dense:256 relu dense:{narrow} dense:256 relu"}
+        recipe |= {"hidden": None, "augment": None}
         recipe |= {
             "augment": None,
             "lr": round(recipe["lr"] / 3, 4),
