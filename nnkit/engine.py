@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from nnkit.data.transform import Transform
-from nnkit.nn.base import Array, Loss, Optimizer, Part
+from nnkit.nn.base import Array, Layer, Loss, Optimizer, Part, Shape
 from nnkit.nn.sequential import Sequential
 from nnkit.watcher import Watcher
 
@@ -19,7 +19,6 @@ class Engine(Part):
     """The plain loop, which takes any job."""
 
     priority: ClassVar[int] = 0  # the highest engine that accepts a job gets it
-    compiles: ClassVar[bool] = False  # `nnkit check` asks such an engine about a layer
 
     def run(self, job: Job, span: Span) -> Array:
         """Take one step for each batch, and return the outputs that each row got on the way."""
@@ -51,6 +50,14 @@ class Engine(Part):
     def repays(self, job: Job) -> bool:
         """Whether the job is long enough for `auto` to start this engine."""
         return True
+
+    def compiles(self, layer: Layer, in_shape: Shape) -> bool:
+        """For `nnkit check`: whether it runs this layer as machine code."""
+        return False
+
+    def predictor(self, network: Sequential, rows: int) -> Callable[[Array], Array] | None:
+        """A faster way from prepared inputs to outputs, if so many rows repay its start."""
+        return None
 
     def start(self, job: Job) -> None:
         """Get ready for spans. Until `flush`, it may work on its own copy of weights and state."""

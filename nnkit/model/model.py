@@ -6,7 +6,7 @@ import math
 import os
 import time
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -211,14 +211,20 @@ class Model:
         rows, notes = self._checked(rows)
         remaining, chunks = self.transforms[self.schema.encoders :], []
         widest = max(map(math.prod, self.network.shapes)) if len(rows) > 1 else 1
-        size = max(1, VALUES_PER_CHUNK // widest)
+        faster = self._predictor(len(rows)) if len(rows) * widest > VALUES_PER_CHUNK else None
+        size = max(1, VALUES_PER_CHUNK // (math.prod(self.network.in_shape) if faster else widest))
         for start in range(0, len(rows), size):
             inputs = finite_inputs(rows[start : start + size], remaining, range(start, len(rows)))
-            chunks.append(self.network.forward(inputs)[-1])
+            chunks.append(faster(inputs) if faster else self.network.forward(inputs)[-1])
         if len(chunks) == 1:
             return chunks[0], notes
         chunks = chunks or [np.empty((0, *self.network.shapes[-1]), np.float32)]
         return np.concatenate(chunks), notes
+
+    def _predictor(self, rows: int) -> Callable[[Array], Array] | None:
+        name = self.settings.engine.lower().partition(":")[0]
+        engines = (one for one in self.registry.engines() if name in ("auto", one.spec.name))
+        return next(filter(None, (one.predictor(self.network, rows) for one in engines)), None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # By way of the record, since a plugin file's classes cannot be pickled by name.

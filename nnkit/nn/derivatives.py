@@ -75,8 +75,8 @@ def _derive(activation: Activation) -> Formula:
     )
 
 
-def differentiate(formula: Formula) -> Formula:
-    """dy/dz from z and y, for a formula that gives y from z."""
+def differentiate(formula: Formula, by: str = "z") -> Formula:
+    """dy/dz from z and y, for a formula that gives y from z. `by` names another input."""
     (output,), slopes = formula.outputs, dict[Node, Any]()
 
     def operand(node: Node) -> Any:
@@ -85,7 +85,7 @@ def differentiate(formula: Formula) -> Formula:
     for node in formula.steps:
         arguments, inner = [*map(operand, node.arguments)], [slopes[a] for a in node.arguments]
         if node.is_truth or all(_equals(slope, 0) for slope in inner):
-            slopes[node] = float(node.operation == "input")
+            slopes[node] = float(node.operation == "input" and node.value == by)
         elif node.operation == "where":
             slopes[node] = np.where(arguments[0], *inner[1:])
         elif node.operation in ("maximum", "minimum"):

@@ -6,7 +6,7 @@ import copy
 import itertools
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ import numpy as np
 
 from nnkit.errors import NnkitError, suggest
 from nnkit.nn.base import Layers, Part
-from nnkit.options import Flag, Option, bind, is_stand_in, options_of
+from nnkit.options import REQUIRED, Flag, Option, bind, is_stand_in, options_of
 from nnkit.registry.discovery import OWN_PACKAGE, blame, import_file, installed_plugins
 from nnkit.registry.entries import PYTHON, Entry, entries_of
 from nnkit.registry.hookspecs import kind_of
@@ -98,6 +98,13 @@ class Registry:
         """Those that no other of the same name wins over."""
         entries = [entry for entry in self.entries if entry.kind == kind]
         return [e for e in entries if e.rank == max(r.rank for r in self.named(kind, e.name))]
+
+    def engines(self, options: Mapping[str, Any] | None = None) -> Iterator[Any]:
+        """One of each whose required options are given, from the highest priority down."""
+        for entry in sorted(self.of_kind("engine"), key=lambda entry: -entry.plugin.priority):
+            needed = {name for name, o in entry.options.items() if o.default is REQUIRED}
+            if needed <= set(options or ()):
+                yield self.make("engine", entry.name, options)
 
     def named(self, kind: str, name: str) -> list[Entry]:
         """The entries of this name. Layers and activations share their names."""

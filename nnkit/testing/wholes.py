@@ -92,14 +92,11 @@ def exports(subject: Subject) -> str:
 
 def compiles(subject: Subject) -> str:
     """Compiles."""
-    options = {"layers": subject.setting, "epochs": 0, "plugin": subject.registry}
-    job, reason = Run(prepare(_data_for_layer(subject), options)).trainer.job, "no engine compiles"
-    for entry in subject.registry.of_kind("engine"):
-        if entry.plugin.compiles:
-            if not (refusal := subject.registry.make("engine", entry.name).declines(job)):
-                return f"on {entry.name}"
-            reason = f"it trains on NumPy; {entry.name}: {refusal}"
-    raise Skip(reason)
+    stack = built(subject)[0]
+    for engine in subject.registry.engines():
+        if engine.compiles(stack.layers[0], stack.in_shape):
+            return f"on {engine}"
+    raise Skip("no installed engine compiles it, so it runs on NumPy")
 
 
 def claims_only_its_own(subject: Subject) -> None:

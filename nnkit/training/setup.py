@@ -14,7 +14,6 @@ from nnkit.engine import Engine, Job
 from nnkit.errors import NnkitError
 from nnkit.model.model import Model
 from nnkit.nn.base import Array
-from nnkit.options import REQUIRED
 from nnkit.registry.contracts import Callback
 from nnkit.registry.registry import Registry
 from nnkit.settings.fields import Settings, flag
@@ -59,18 +58,13 @@ def make_trainer(
 
 def choose_engine(spec: str, job: Job, registry: Registry, options: Mapping[str, Any]) -> Engine:
     """The named engine or, if it declines, the one that `auto` takes. Never a matter of timing."""
-    entries = sorted(registry.of_kind("engine"), key=lambda entry: -entry.plugin.priority)
     if spec.lower() != "auto":
         wanted: Engine = registry.make("engine", spec, options)
         if not (reason := wanted.declines(job)):
             return wanted
         job.watcher.note(f"The engine {wanted} is not used: {reason}")
-    for entry in entries:
-        if all(o.default is not REQUIRED or name in options for name, o in entry.options.items()):
-            engine: Engine = registry.make("engine", entry.name, options)
-            if engine.repays(job) and not engine.declines(job):
-                return engine
-    return Engine()
+    willing = (e for e in registry.engines(options) if e.repays(job) and not e.declines(job))
+    return next(willing, Engine())
 
 
 def _augmentations(model: Model, data: Data, index: Array) -> list[Augmentation]:

@@ -1,69 +1,93 @@
-"""The compiled engine, for networks of dense and dropout layers. numba loads only when it runs."""
+"""The compiled engine. LLVM loads only when it runs, and numba only to fill an empty cache."""
 
 import importlib.util
+from collections.abc import Callable
+from typing import Any
 
 import nnkit
-from nnkit import Array, Job, Span
+from nnkit import Array, Job, Layer, Shape, Span
 from nnkit.errors import missing_extra
-from nnkit.nn.tracing import Untraceable, trace_slope, trace_update, trace_value
-from nnkit_builtins.engines.one_sample import is_plain_one_sample
+from nnkit.nn.sequential import Sequential
+from nnkit.nn.tracing import Untraceable, trace_update
 from nnkit_builtins.layers import Dense, Dropout
 from nnkit_builtins.losses import CrossEntropy, SquaredError
+from nnkit_numba.costs import numpy_seconds, numpy_seconds_per_row
 
-# Loading numba takes most of a second and over 100 MiB, so it waits for a job of this length.
-SECONDS_TO_REPAY = 4.5
+# Of NumPy's estimated time. The first run on a machine also compiles, for several seconds.
+SECONDS_TO_REPAY, SECONDS_TO_REPAY_PREDICTION = 1.0, 0.3
 
 
 class NumbaEngine(nnkit.Engine):
     """Compiled, on all cores, skipping zeros where that pays. Needs the extra `fast`."""
 
-    priority, compiles = 20, True
+    priority = 20
+    runner: Any = None
 
     def declines(self, job: Job) -> str | None:
-        if not importlib.util.find_spec("numba"):
-            return str(missing_extra("it", "fast"))
-        if type(job.loss) not in (CrossEntropy, SquaredError):
-            return f"it does not know the loss '{job.loss}'."
+        if reason := _unavailable():
+            return reason
         if job.optimizer.needs != "slices":
             return f"the optimizer '{job.optimizer}' is not elementwise."
-        before = None
-        for layer, name in zip(job.network.layers, job.network.names, strict=True):
-            is_last = layer is job.network.layers[-1]
-            if type(layer) is not Dense and not (
-                type(layer) is Dropout and before is Dense and not is_last
-            ):
-                return f"it does not know the layer '{name}' in this place."
-            before = type(layer)
         try:
             trace_update(job.optimizer)
-            for layer in job.network.layers:
-                if isinstance(layer, Dense) and layer.activation:
-                    trace_value(layer.activation)
-                    trace_slope(layer.activation)
         except Untraceable as error:
             return str(error)
         return None
 
     def repays(self, job: Job) -> bool:
-        """By an estimate of NumPy's time from the job's size alone, so that a seed repeats."""
-        weights, layers = job.network.params.size, len(job.network.layers)
-        per_step = 12e-6 * layers
-        if not is_plain_one_sample(job):
-            per_step += 25e-6 + 0.5e-9 * weights * (1 + job.optimizer.slots)
-        return job.total_rows * (3.3e-11 * weights + per_step / job.batch_size) > SECONDS_TO_REPAY
+        return numpy_seconds(job) > SECONDS_TO_REPAY
+
+    def compiles(self, layer: Layer, in_shape: Shape) -> bool:
+        if _unavailable():
+            return False
+        from nnkit_numba.general import layers
+
+        return layers.compiles(layer, in_shape)
 
     def start(self, job: Job) -> None:
-        from nnkit_numba.runner import Runner
+        from nnkit_numba.dense import runner as dense
+        from nnkit_numba.general import runner as general
 
-        if not hasattr(self, "runner"):
-            self.runner = Runner(job)
-        self.runner.memory.load()
+        self.runner = self.runner or (dense if self._is_dense(job) else general).Runner(job)
+        self.runner.load()
 
     def run(self, job: Job, span: Span) -> Array:
-        return self.runner.run(span)
+        outputs: Array = self.runner.run(span)
+        return outputs
 
     def flush(self, job: Job) -> None:
-        self.runner.memory.store()
+        self.runner.store()
+
+    def predictor(self, network: Sequential, rows: int) -> Callable[[Array], Array] | None:
+        """Dense layers alone are no faster here than in NumPy's BLAS."""
+        is_flat = all(len(shape) == 1 for shape in network.shapes[1:])
+        is_short = rows * numpy_seconds_per_row(network) / 3 < SECONDS_TO_REPAY_PREDICTION
+        if is_flat or is_short or _unavailable():
+            return None
+        from nnkit_numba.general.runner import Predictor
+
+        return Predictor(network)
+
+    def _is_dense(self, job: Job) -> bool:
+        """Whether it has only dense layers, with any dropout between them."""
+        layers, kinds = job.network.layers, [type(layer) for layer in job.network.layers]
+        pairs = zip([None, *kinds], kinds, strict=False)
+        return (
+            type(job.loss) in (CrossEntropy, SquaredError)
+            and kinds[-1] is Dense
+            and all(kind is Dense or (before, kind) == (Dense, Dropout) for before, kind in pairs)
+            and all(map(self.compiles, layers, job.network.shapes))
+        )
+
+
+def _unavailable() -> str | None:
+    if not importlib.util.find_spec("numba"):
+        return str(missing_extra("it", "fast"))
+    try:
+        importlib.import_module("nnkit_numba.machine")
+    except (ImportError, OSError, RuntimeError) as error:
+        return f"LLVM does not start: {error}"
+    return None
 
 
 @nnkit.hookimpl

@@ -1,23 +1,15 @@
-"""Traced formulas as machine code. Each takes milliseconds, so none is ever kept on disk."""
+"""Traced formulas as instructions on vectors."""
 
 import math
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import llvmlite.binding as llvm
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
 
-from nnkit import Activation
-from nnkit.nn.tracing import Node, Tracer, erf, trace_slope, trace_value
-from nnkit_builtins.engines.updates import Update
-from nnkit_numba.vectors import FLOAT, INT32, INT64, call_llvm, load_from, spread, store_to
+from nnkit.nn.tracing import Formula, Node, Tracer, erf
+from nnkit_numba.machine import FLOAT, INT32, LANES, call_llvm, call_named
 
-LANES = 16
 VECTOR, WHOLE = ir.VectorType(FLOAT, LANES), ir.VectorType(INT32, LANES)
 COMPARISONS = {
     "greater": ">",
@@ -34,85 +26,48 @@ INTRINSICS = {"absolute": "fabs", "sqrt": "sqrt", "floor": "floor"}
 C_NAMES = {"power": "pow", "arctan": "atan"}
 
 
-def compile_value(activation: Activation | None) -> int:
-    """The address of value(z, y, count)."""
-    y = trace_value(activation).outputs[0] if activation else Node("input", value="z")
-    return _compile(["z", "y"], {"y": y})
+def description(formula: Formula) -> str:
+    """Text that is the same only for the same formula."""
+    places = {node: i for i, node in enumerate(formula.steps)}
+    steps = [(n.operation, n.value, *map(places.get, n.arguments)) for n in formula.steps]
+    return repr((steps, [*map(places.get, formula.outputs)]))
 
 
-def compile_slope(activation: Activation | None) -> int:
-    """The address of slope(z, y, dy, dz, count), which sets dz = dy * slope."""
-    dz = Node("input", value="dy")
-    if activation:
-        dz = Node("multiply", (dz, trace_slope(activation).outputs[0]))
-    return _compile(["z", "y", "dy", "dz"], {"dz": dz})
-
-
-def compile_exp() -> int:
-    """The address of exp(z, y, count)."""
-    return _compile(["z", "y"], {"y": Node("exp", (Node("input", value="z"),))})
-
-
-def compile_update(update: Update, stride: int) -> int:
-    """The address of update(w, g, scalars, count). The state follows w, `stride` apart."""
-    slots = {f"s{i}": (i + 1) * stride for i in range(len(update.scales))}
-    results = dict(zip(["w", *slots], update.formula.outputs, strict=True))
-    return _compile(["w", "g", "scalars"], results, slots, update.scalars)
-
-
-def _compile(
-    arrays: list[str],
-    results: dict[str, Node],
-    offsets: dict[str, int] | None = None,
-    scalars: Sequence[Node] = (),
-) -> int:
-    """A function of pointers and a count, a multiple of LANES. `offsets` are from the first."""
-    module = ir.Module()
-    signature = ir.FunctionType(ir.VoidType(), [FLOAT.as_pointer()] * len(arrays) + [INT64])
-    function = ir.Function(module, signature, "formula")
-    builder = ir.IRBuilder(function.append_basic_block())
-    pointers = dict(zip(arrays, function.args, strict=False))
-    pointers |= {
-        name: builder.gep(function.args[0], [INT64(at)]) for name, at in (offsets or {}).items()
+def substituted(
+    formula: Formula, inputs: Mapping[str, Tracer], known: Mapping[Node, Tracer] | None = None
+) -> list[Tracer]:
+    """Its outputs, with other tracers for its inputs and for any `known` nodes."""
+    made = {n: (one != 0 if n.is_truth else one).node for n, one in (known or {}).items()}
+    made |= {
+        n: inputs[n.value].node
+        for n in formula.steps
+        if n.operation == "input" and n.value in inputs
     }
-    values = {}
-    for i, node in enumerate(scalars):
-        value = spread(builder, builder.load(builder.gep(pointers["scalars"], [INT64(i)])), LANES)
-        values[node] = builder.fcmp_ordered("!=", value, _constant(0)) if node.is_truth else value
-
-    with cgutils.for_range_slice(builder, INT64(0), function.args[-1], INT64(LANES)) as (index, _):
-
-        def emit(node: Node) -> Any:
-            if node not in values:
-                if node.operation == "input":
-                    values[node] = load_from(
-                        builder, builder.gep(pointers[node.value], [index]), LANES
-                    )
-                elif node.operation == "constant":
-                    values[node] = _constant(node.value)
-                elif node.operation == "erf":
-                    values[node] = emit(erf(Tracer(node.arguments[0])).node)
-                else:
-                    values[node] = _operate(builder, node.operation, *map(emit, node.arguments))
-            return values[node]
-
-        for name, vector in [(name, emit(node)) for name, node in results.items()]:
-            store_to(builder, builder.gep(pointers[name], [index]), vector)
-    builder.ret_void()
-    address: int = _machine_code(str(module)).get_function_address("formula")
-    return address
+    for node in formula.steps:
+        made.setdefault(
+            node, Node(node.operation, (*map(made.__getitem__, node.arguments),), node.value)
+        )
+    return [Tracer(made[node]) for node in formula.outputs]
 
 
-@cache  # by the code's own text; it also keeps the code alive
-@global_compiler_lock  # type: ignore[untyped-decorator]
-def _machine_code(text: str) -> Any:
-    triple, processor, features = cpu_target.target_context.codegen().magic_tuple()
-    machine = llvm.Target.from_triple(triple).create_target_machine(
-        processor, features, opt=3, jit=True
-    )
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(text), machine)
-    engine.finalize_object()
-    return engine
+def emit(
+    builder: Any, outputs: Sequence[Node], load: Callable[[str], Any], known: dict[Node, Any]
+) -> list[Any]:
+    """The vector of each output. `load` gives an input's, and `known` has some already."""
+
+    def vector(node: Node) -> Any:
+        if node not in known:
+            if node.operation == "input":
+                known[node] = load(node.value)
+            elif node.operation == "constant":
+                known[node] = _constant(node.value)
+            elif node.operation == "erf":
+                known[node] = vector(erf(Tracer(node.arguments[0])).node)
+            else:
+                known[node] = _operate(builder, node.operation, *map(vector, node.arguments))
+        return known[node]
+
+    return [*map(vector, outputs)]
 
 
 def _constant(value: Any) -> Any:
@@ -135,13 +90,12 @@ def _operate(builder: Any, operation: str, *arguments: Any) -> Any:
     if operation in ("exp", "tanh"):
         return (_exp if operation == "exp" else _tanh)(builder, first)
     # The rest are rare, and go to the C library lane by lane.
-    signature = ir.FunctionType(FLOAT, [FLOAT] * len(arguments))
-    function = cgutils.get_or_insert_function(
-        builder.module, signature, C_NAMES.get(operation, operation) + "f"
-    )
+    name = C_NAMES.get(operation, operation) + "f"
     result = ir.Constant(VECTOR, None)
     for lane in map(INT32, range(LANES)):
-        value = builder.call(function, [builder.extract_element(one, lane) for one in arguments])
+        value = call_named(
+            builder, name, *(builder.extract_element(one, lane) for one in arguments)
+        )
         result = builder.insert_element(result, value, lane)
     return result
 

@@ -24,7 +24,7 @@ SECTIONS = {
     "formulas": epochs.formulas,
     "one-thread": epochs.one_thread,
     "one-sample": epochs.one_sample,
-    "convolution": epochs.convolution,
+    "layers": epochs.layers,
     "tables": tables.scores,
     "loading": tables.loading,
     "evolution": features.evolution,

@@ -10,6 +10,8 @@ import peers
 import threadpoolctl
 from measuring import FASHION, HERE, data, median, nnkit_epoch, process, race, row, speedup, table
 
+import nnkit
+
 SOFTSIGN = HERE.parent / "fixtures" / "softsign.py"
 ENGINES = ("numpy", "numba")
 
@@ -41,6 +43,7 @@ def batches():
         ("MNIST", mnist, [512, 512], 128, "ReLU"),
         ("random", small, [64, 64], 32, "ReLU"),
         ("Fashion-MNIST", fashion, [256], 128, "ReLU"),
+        ("Fashion-MNIST", fashion, [512, 512], 128, "Tanh"),
         ("MNIST", mnist, [256], 128, "Softsign"),
         ("no zeros", noisy, [256, 128], 128, "Tanh"),
     ]:
@@ -179,37 +182,44 @@ def one_sample():
         row(name, median(times, name), *(speedup(times, engine, name) for engine in ENGINES))
 
 
-def convolution():
-    from torch import nn
+class SoftmaxGate(nnkit.Layer):
+    """A stranger's layer that is no elementwise formula."""
 
-    own = "conv:16,size=5 maxpool relu conv:32,size=5 maxpool relu dense:128 relu"
-    layers = [
-        nn.Conv2d(1, 16, 5),
-        nn.MaxPool2d(2),
-        nn.ReLU(),
-        nn.Conv2d(16, 32, 5),
-        nn.MaxPool2d(2),
-        nn.ReLU(),
-    ]
-    layers += [nn.Flatten(), *peers.torch_layers([512, 128, 10])]
-    x = (data().x / np.float32(255)).reshape(-1, 1, 28, 28)
-    times = race(
-        {
-            "nnkit": nnkit_epoch(data(), layers=own, batch_size=64, lr=1e-3),
-            "PyTorch": peers.torch_epoch(x, data().y, layers, 64),
-        },
-        3,
-    )
-    table(
-        "An epoch of a small convolutional net, in seconds",
-        "layers",
-        "nnkit",
-        "PyTorch",
-        "nnkit / PyTorch",
-    )
-    row(
-        f"`{own}`, batch 64",
-        median(times, "nnkit"),
-        median(times, "PyTorch"),
-        1 / speedup(times, "nnkit", "PyTorch"),
-    )
+    def forward(self, x, training):
+        grown = np.exp(x - x.max(axis=1, keepdims=True))
+        self.p = grown / grown.sum(axis=1, keepdims=True)
+        return self.p * x
+
+    def backward(self, x, y, dy):
+        return dy * (self.p + y) - self.p * (dy * y).sum(axis=1, keepdims=True)
+
+
+def layers():
+    names = [*ENGINES, "PyTorch", "torch.compile", "JAX", "PyTorch, bfloat16"]
+    table("An epoch with other layers, in seconds", "layers", *names, "numba vs the fastest")
+    x, y = data().x / np.float32(255), data().y
+    for specs, batch in [
+        ("conv:16,size=5 maxpool relu conv:32,size=5 maxpool relu dense:128 relu", 64),
+        (
+            "conv:32,pad=1 batchnorm relu maxpool conv:64,pad=1 batchnorm relu maxpool "
+            "dense:128 relu",
+            64,
+        ),
+        *((f"dense:256 {one}", 128) for one in ("prelu", "batchnorm relu", "softmax-gate")),
+    ]:
+        options = {"layers": specs, "batch_size": batch, "optimizer": "adam", "lr": 1e-3}
+        contenders = {
+            e: nnkit_epoch(data(), engine=e, plugin=SoftmaxGate, **options) for e in ENGINES
+        }
+        shape = (1, 28, 28) if "conv" in specs else (784,)
+        for name, way in (names[2], "eager"), (names[3], "compiled"), (names[5], "bfloat16"):
+            own = peers.torch_from(specs, shape)
+            contenders[name] = peers.torch_epoch(x.reshape(-1, *shape), y, own, batch, way)
+        if "conv" in specs:
+            contenders["JAX"] = peers.jax_convolution_epoch(
+                x.reshape(-1, 28, 28, 1), y, specs, batch
+            )
+        times = race(contenders, 2 if "conv" in specs else 5)
+        cells = [median(times, one) if one in times else "" for one in names]
+        rivals = [name for name in names[2:5] if name in times]
+        row(f"`{specs}`, batch {batch}", *cells, speedup(times, "numba", *rivals))

@@ -2,6 +2,7 @@
 
 import itertools
 import warnings
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,78 @@ def torch_layers(sizes, activation="ReLU"):
     return layers[:-1]
 
 
-def torch_epoch(x, y, layers, batch):
+def torch_from(specs, shape):
+    """PyTorch's layers for nnkit's SPECs and a row's shape, with the output layer."""
+    import torch
+    from torch import nn
+
+    class Softmax(nn.Module):
+        def forward(self, x):
+            return x.softmax(1) * x
+
+    layers, x = [], torch.zeros(2, *shape)
+    for spec in [*specs.split(), "dense:10"]:
+        name, _, rest = spec.partition(":")
+        first, *others = rest.split(",")
+        options = {key: int(value) for key, value in (one.split("=") for one in others)}
+        if name == "conv":
+            new = [
+                nn.Conv2d(x.shape[1], int(first), options.get("size", 3), 1, options.get("pad", 0))
+            ]
+        elif name == "dense":
+            new = [nn.Flatten()] * (x.ndim > 2) + [nn.Linear(x[0].numel(), int(first))]
+        elif name == "batchnorm":
+            new = [(nn.BatchNorm2d if x.ndim > 2 else nn.BatchNorm1d)(x.shape[1])]
+        else:
+            others = {"relu": nn.ReLU(), "maxpool": nn.MaxPool2d(2), "prelu": nn.PReLU(x.shape[1])}
+            new = [(others | {"tanh": nn.Tanh(), "softmax-gate": Softmax()})[name]]
+        layers, x = layers + new, nn.Sequential(*new).eval()(x)
+    return [layer.train() for layer in layers]
+
+
+def jax_convolution_epoch(x, y, specs, batch):
+    import jax
+    import jax.numpy as jnp
+
+    weights, steps = [], []
+
+    def batch_norm(h, w):
+        return (h - h.mean((0, 1, 2))) * jax.lax.rsqrt(h.var((0, 1, 2)) + 1e-5) * w[0] + w[1]
+
+    def pool(h, w):
+        n, side, _, channels = h.shape
+        return h.reshape(n, side // 2, 2, side // 2, 2, channels).max((2, 4))
+
+    def convolve(pad, h, w):
+        axes = "NHWC", "HWIO", "NHWC"
+        return jax.lax.conv_general_dilated(h, w[0], (1, 1), pad, dimension_numbers=axes) + w[1]
+
+    for layer in torch_from(specs, (1, 28, 28)):
+        kind, own = type(layer).__name__, [p.detach().numpy() for p in layer.parameters()]
+        own = [a.transpose(2, 3, 1, 0) if a.ndim == 4 else a.T for a in own]
+        weights.append([*map(jnp.array, own)])
+        steps.append(
+            {
+                "Conv2d": partial(
+                    convolve, "SAME" if getattr(layer, "padding", 0) == (1, 1) else "VALID"
+                ),
+                "BatchNorm2d": batch_norm,
+                "MaxPool2d": pool,
+                "ReLU": lambda h, w: jax.nn.relu(h),
+                "Flatten": lambda h, w: h.reshape(len(h), -1),
+                "Linear": lambda h, w: h @ w[0] + w[1],
+            }[kind]
+        )
+
+    def forward(weights, h):
+        for step, own in zip(steps, weights, strict=True):
+            h = step(h, own)
+        return h
+
+    return _jax_epoch(x, y, forward, weights, batch, scan=False)
+
+
+def torch_epoch(x, y, layers, batch, way="eager"):
     import torch
 
     net = torch.nn.Sequential(*layers)
@@ -26,11 +98,14 @@ def torch_epoch(x, y, layers, batch):
             x.contiguous(memory_format=torch.channels_last),
         )
     optimizer = torch.optim.Adam(net.parameters(), 1e-3, fused=True)
+    net = torch.compile(net, dynamic=False) if way == "compiled" else net
 
     def epoch():
-        for index in torch.randperm(len(x)).split(batch):
+        for index in torch.randperm(len(x))[: len(x) // batch * batch].split(batch):
             optimizer.zero_grad(set_to_none=True)
-            torch.nn.functional.cross_entropy(net(x.index_select(0, index)), y[index]).backward()
+            with torch.autocast("cpu", enabled=way == "bfloat16"):
+                loss = torch.nn.functional.cross_entropy(net(x.index_select(0, index)), y[index])
+            loss.backward()
             optimizer.step()
 
     return epoch
@@ -48,41 +123,41 @@ def _jax_weights(sizes):
 
 def jax_epoch(x, y, sizes, batch, activation="ReLU"):
     import jax
-    import optax
 
-    optimizer, f = (
-        optax.adam(1e-3),
-        getattr(jax.nn, {"Softsign": "soft_sign"}.get(activation, activation.lower())),
-    )
+    f = getattr(jax.nn, {"Softsign": "soft_sign"}.get(activation, activation.lower()))
 
-    def loss(weights, x, y):
+    def forward(weights, x):
         for w, b in weights[:-1]:
             x = f(x @ w + b)
-        return optax.softmax_cross_entropy_with_integer_labels(
-            x @ weights[-1][0] + weights[-1][1], y
-        ).mean()
+        return x @ weights[-1][0] + weights[-1][1]
+
+    return _jax_epoch(x, y, forward, _jax_weights(sizes), batch, scan=True)
+
+
+def _jax_epoch(x, y, forward, weights, batch, scan):
+    """A scan is the quicker for dense layers, and a jitted step for convolution."""
+    import jax
+    import optax
+
+    optimizer, rng = optax.adam(1e-3), np.random.default_rng(0)
+
+    def loss(weights, x, y):
+        return optax.softmax_cross_entropy_with_integer_labels(forward(weights, x), y).mean()
 
     @jax.jit
-    def run(carry, x, y, batches):
-        def step(carry, index):
-            updates, state = optimizer.update(
-                jax.grad(loss)(carry[0], x[index], y[index]), carry[1]
-            )
-            return (optax.apply_updates(carry[0], updates), state), None
+    def step(x, y, carry, index):
+        updates, state = optimizer.update(jax.grad(loss)(carry[0], x[index], y[index]), carry[1])
+        return (optax.apply_updates(carry[0], updates), state), None
 
-        return jax.lax.scan(step, carry, batches)[0]
-
-    weights = _jax_weights(sizes)
-    carry, arrays, rng = (
-        (weights, optimizer.init(weights)),
-        jax.device_put((x, y)),
-        np.random.default_rng(0),
-    )
+    run = jax.jit(lambda x, y, carry, batches: jax.lax.scan(partial(step, x, y), carry, batches))
+    carry, arrays = (weights, optimizer.init(weights)), jax.device_put((x, y))
 
     def epoch():
         nonlocal carry
         batches = rng.permutation(len(x))[: len(x) // batch * batch].reshape(-1, batch)
-        carry = jax.block_until_ready(run(carry, *arrays, batches))
+        for work in [batches] if scan else batches:
+            carry, _ = (run if scan else step)(*arrays, carry, work)
+        jax.block_until_ready(carry)
 
     return epoch
 

@@ -1,4 +1,5 @@
 import importlib.util
+import json
 import os
 import shutil
 import subprocess
@@ -142,22 +143,31 @@ def test_two_processes_share_the_cache(tmp_path):
     assert subprocess.run(command, check=True, **options).stderr == ""
 
 
-@pytest.mark.parametrize("part", ["masked", "reverse"])
-def test_what_it_cannot_compile_runs_on_numpy(part, cli):
-    words = [
-        "run",
-        "xor",
-        "--json",
-        "--layers",
-        f"dense:4 {part}",
-        "--plugin",
-        str(PLUGINS[1]),
-        "--engine",
-    ]
-    asked, plain = cli(words, "numba"), cli(words, "numpy")
-    assert asked.json["engine"] == "numpy"
-    assert asked.json["epochs"][-1]["loss"] == plain.json["epochs"][-1]["loss"]
-    assert (part if HAS_NUMBA else "extra 'fast'") in asked.err
+@needs_numba
+def test_a_damaged_or_unwritable_cache_is_no_obstacle(tmp_path):
+    command = [sys.executable, "-m", "nnkit", "run", "xor", "--engine", "numba", "--loss", "huber"]
+
+    def run(cache):
+        options = {"env": os.environ | {"NNKIT_CACHE": str(cache)}, "text": True}
+        return subprocess.check_output([*command, "--json"], **options)
+
+    losses = [json.loads(run(tmp_path / "cache"))["epochs"][-1]["loss"]]
+    kept = {path: path.read_bytes() for path in tmp_path.glob("cache/*/*/*")}
+    for path, content in kept.items():
+        path.write_bytes(content[: len(content) // 2])
+    Path("a file").touch()
+    losses += [json.loads(run(one))["epochs"][-1]["loss"] for one in (tmp_path / "cache", "a file")]
+    assert len(set(losses)) == 1
+    assert kept
+    assert all(len(path.read_bytes()) == len(content) for path, content in kept.items())
+
+
+def test_an_optimizer_that_it_cannot_compile_runs_on_numpy():
+    class Whole(nnkit.Optimizer):
+        needs = "everything"
+
+    run = new_run(blobs(), {"optimizer": Whole(), "engine": "numba"})
+    assert repr(run.trainer.engine) == "numpy"
 
 
 def test_auto_waits_for_a_long_job():

@@ -12,7 +12,8 @@ import numpy as np
 from nnkit import Array, Job
 from nnkit_builtins.engines.updates import Update
 from nnkit_builtins.layers import Dense, Dropout
-from nnkit_numba.formulas import LANES, compile_slope, compile_update, compile_value
+from nnkit_numba.dense.formulas import compile_slope, compile_update, compile_value
+from nnkit_numba.machine import LANES
 
 PANEL = 64
 BLOCK = 64  # rows that one-sample SGD takes together
@@ -35,7 +36,7 @@ LAYER = _record(
 )
 # What is not a layer's. Each thread has its own, with its own scratch space and list of layers.
 WORK = _record(
-    "thread threads barrier pause softmax update batch depth "
+    "thread threads wait wait_arguments layers softmax update batch depth "
     "rows inputs are_bytes targets importance outputs scalars scalar_count "
     "scale x scratch vector zeros columns overlap"
 )
@@ -51,6 +52,7 @@ class Memory:
         self.dense = [layer for layer in job.network.layers if isinstance(layer, Dense)]
         self.layers = np.zeros((threads, len(self.dense)), LAYER)
         self.work = np.zeros(threads, WORK)
+        self.work["layers"] = [own.ctypes.data for own in self.layers]
         self._place_weights()
         widest = max(max(layer.params["W"].shape) for layer in self.dense) + 2 * PANEL
         zeros, ones = self.new(widest + rows), self.new(widest + rows, 1)

@@ -4,17 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from nnkit_numba.formulas import LANES
-from nnkit_numba.memory import PANEL
-from nnkit_numba.products import MAX_NONZERO, is_sparse, kernel, list_row, multiply, multiply_row
-from nnkit_numba.vectors import (
-    atomic_increase,
-    atomic_read,
+from nnkit_numba.dense.memory import PANEL
+from nnkit_numba.dense.products import (
+    MAX_NONZERO,
+    is_sparse,
+    kernel,
+    list_row,
+    multiply,
+    multiply_row,
+)
+from nnkit_numba.dense.vectors import (
     call,
     floats,
     ints,
     load16,
-    longs,
     octets,
     scaled,
     store,
@@ -22,20 +25,16 @@ from nnkit_numba.vectors import (
     transpose8,
     widen16,
 )
+from nnkit_numba.machine import LANES
 
 GROUP = 64  # rows made at a time, so that their next use finds them in the nearest cache
 
 
 @kernel
 def wait(work: Any) -> None:
-    """Until every thread has come this far. The word after the counter calls the wait off."""
+    """Until every thread has come this far."""
     if work.threads > 1:
-        counter, spins = longs(work.barrier), 0
-        goal = (atomic_increase(counter) // work.threads + 1) * work.threads
-        while atomic_read(counter) < goal and not atomic_read(counter + 1):
-            spins += 1
-            if spins > 20_000:  # the other thread may have no core: offer it this one
-                call(work.pause, 0)
+        call(work.wait, work.wait_arguments)
 
 
 @kernel

@@ -1,18 +1,27 @@
-"""What numba lacks for fast kernels: pointers, SIMD vectors and atomics, as LLVM instructions.
-
-A vector may be wider than any register. LLVM then spreads it over several, on any processor.
-"""
+"""What numba lacks for fast kernels: pointers, records and SIMD vectors."""
 
 import operator
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
+from numba import from_dtype, types
 from numba.extending import intrinsic, models, overload, register_model
 
-FLOAT, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
+from nnkit_numba.dense.memory import LAYER, WORK
+from nnkit_numba.machine import (
+    BYTE,
+    FLOAT,
+    INT32,
+    INT64,
+    call_address,
+    call_llvm,
+    load_from,
+    shuffled,
+    spread,
+    store_to,
+    sum_of_lanes,
+)
 
 
 class Pointer(types.CPointer):  # type: ignore[misc]
@@ -46,7 +55,7 @@ def instruction(result: Any, emit: Callable[..., Any]) -> Any:
 
     def define(typing: Any, *arguments: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            value = emit(builder, *cgutils.unpack_tuple(builder, values[0]))
+            value = emit(builder, *(builder.extract_value(values[0], i) for i in range(len(kinds))))
             return context.get_dummy_value() if result is types.none else value
 
         kinds = [types.unliteral(kind) for kind in arguments]
@@ -54,35 +63,6 @@ def instruction(result: Any, emit: Callable[..., Any]) -> Any:
         return returned(types.StarArgTuple.from_types(kinds)), generate
 
     return intrinsic(define)
-
-
-def load_from(builder: Any, pointer: Any, lanes: int, item: Any = FLOAT) -> Any:
-    vector = ir.VectorType(item, lanes)
-    return builder.load(builder.bitcast(pointer, vector.as_pointer()), align=1, typ=vector)
-
-
-def store_to(builder: Any, pointer: Any, vector: Any) -> None:
-    builder.store(vector, builder.bitcast(pointer, vector.type.as_pointer()), align=1)
-
-
-def shuffled(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(
-        first, second, ir.Constant(ir.VectorType(INT32, len(order)), order)
-    )
-
-
-def spread(builder: Any, value: Any, lanes: int) -> Any:
-    one = builder.insert_element(ir.Constant(ir.VectorType(value.type, 1), None), value, INT32(0))
-    return shuffled(builder, one, one, [0] * lanes)
-
-
-def call_llvm(builder: Any, name: str, *vectors: Any) -> Any:
-    kind = vectors[0].type
-    signature = ir.FunctionType(kind, [kind] * len(vectors))
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{kind.count}f32"),
-        vectors,
-    )
 
 
 def _nonzero_bits(builder: Any, vector: Any) -> Any:
@@ -105,9 +85,9 @@ def _transpose(builder: Any, source: Any, source_step: Any, target: Any, target_
         store_to(builder, row(target, target_step, i), vector)
 
 
-def _call(builder: Any, address: Any, *arguments: Any) -> None:
-    signature = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-    builder.call(builder.inttoptr(address, signature.as_pointer()), arguments)
+def _record_at(dtype: Any) -> Any:
+    pointer = ir.ArrayType(BYTE, dtype.itemsize).as_pointer()
+    return instruction(from_dtype(dtype), lambda b, address: b.inttoptr(address, pointer))
 
 
 def _pointer_to(dtype: Any, item: Any) -> Any:
@@ -115,7 +95,9 @@ def _pointer_to(dtype: Any, item: Any) -> Any:
 
 
 floats, ints = _pointer_to(types.float32, FLOAT), _pointer_to(types.int32, INT32)
-octets, longs = _pointer_to(types.uint8, ir.IntType(8)), _pointer_to(types.int64, INT64)
+octets = _pointer_to(types.uint8, BYTE)
+work_at = _record_at(WORK)
+layer_at = _record_at(LAYER)
 load16 = instruction(Vector(16), lambda b, pointer: load_from(b, pointer, 16))
 load64 = instruction(Vector(64), lambda b, pointer: load_from(b, pointer, 64))
 widen16 = instruction(
@@ -130,27 +112,13 @@ plus_scaled = instruction(
     lambda b, total, factor, v: call_llvm(b, "fmuladd", spread(b, factor, v.type.count), v, total),
 )
 times = instruction(0, lambda b, first, second: b.fmul(first, second))
-sum_of = instruction(types.float32, lambda b, vector: _sum(b, vector))
+sum_of = instruction(types.float32, sum_of_lanes)
 nonzero_bits = instruction(types.int64, _nonzero_bits)  # of 64 lanes
 count_bits = instruction(types.int64, lambda b, bits: b.ctpop(bits))
 lowest_bit = instruction(types.int64, lambda b, bits: b.cttz(bits, ir.IntType(1)(1)))
 transpose8 = instruction(types.none, _transpose)
-call = instruction(types.none, _call)
-atomic_increase = instruction(
-    types.int64, lambda b, pointer: b.atomic_rmw("add", pointer, INT64(1), "acq_rel")
-)
-atomic_read = instruction(
-    types.int64, lambda b, pointer: b.load_atomic(pointer, "acquire", 8, typ=INT64)
-)
+call = instruction(types.none, call_address)
 _advance = instruction(0, lambda b, pointer, count: b.gep(pointer, [count]))
-
-
-def _sum(builder: Any, vector: Any) -> Any:
-    while (half := vector.type.count // 2) > 0:
-        vector = builder.fadd(
-            *(shuffled(builder, vector, vector, list(range(i, i + half))) for i in (0, half))
-        )
-    return builder.extract_element(vector, INT32(0))
 
 
 @overload(operator.add, strict=False)  # type: ignore[untyped-decorator]

@@ -6,9 +6,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
-from nnkit_numba.formulas import LANES
-from nnkit_numba.memory import PANEL
-from nnkit_numba.vectors import (
+from nnkit_numba.dense.memory import PANEL
+from nnkit_numba.dense.vectors import (
     count_bits,
     floats,
     ints,
@@ -20,10 +19,11 @@ from nnkit_numba.vectors import (
     scaled,
     store,
 )
+from nnkit_numba.machine import HAS_AVX512, LANES
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Skipping zeros reads twice as much for each product it does make, and its lists take time too.
-MAX_NONZERO = 0.5
+MAX_NONZERO = 0.35 if HAS_AVX512 else 0.5
 SLAB = 128  # rows of a panel that stay in the nearest cache while many rows use them
 ZERO, ONE = np.float32(0), np.float32(1)
 
@@ -72,31 +72,54 @@ def multiply(
                 cursors[i] = k
                 store(row, total)
         return
-    values, row_step, depth_step, depth = floats(a.values), a.row_step, a.depth_step, a.depth
-    for i0 in range(first, last, 4):  # four rows share each load; past the end, the last repeats
-        i1, i2, i3 = min(i0 + 1, last - 1), min(i0 + 2, last - 1), min(i0 + 3, last - 1)
-        a0, a1, a2, a3 = (
-            values + i0 * row_step,
-            values + i1 * row_step,
-            values + i2 * row_step,
-            values + i3 * row_step,
+    if HAS_AVX512 and width == PANEL:
+        _wide_tiles(a, first, last, panel, panel_step, width, start, out, out_step)
+    else:
+        _narrow_tiles(a, first, last, panel, panel_step, width, start, out, out_step)
+
+
+def _tiles(load: Any, lanes: int) -> Any:
+    """`multiply` with no skipping. Four rows share each load; past the end, the last repeats."""
+
+    def tiles(
+        a: Any,
+        first: int,
+        last: int,
+        panel: Any,
+        step: int,
+        width: int,
+        start: Any,
+        out: Any,
+        out_step: int,
+    ) -> None:
+        values, factors, row_step, depth_step = (
+            floats(a.values),
+            floats(a.factors),
+            a.row_step,
+            a.depth_step,
         )
-        for column in range(0, width, LANES):
-            b = load16(start + column)
-            t0, t1, t2, t3 = (
-                scaled(factors[i0], b),
-                scaled(factors[i1], b),
-                scaled(factors[i2], b),
-                scaled(factors[i3], b),
-            )
-            for k in range(depth):
-                b, at = load16(panel + (k * panel_step + column)), k * depth_step
-                t0, t1 = plus_scaled(t0, a0[at], b), plus_scaled(t1, a1[at], b)
-                t2, t3 = plus_scaled(t2, a2[at], b), plus_scaled(t3, a3[at], b)
-            store(out + ((i0 - first) * out_step + column), t0)
-            store(out + ((i1 - first) * out_step + column), t1)
-            store(out + ((i2 - first) * out_step + column), t2)
-            store(out + ((i3 - first) * out_step + column), t3)
+        for i0 in range(first, last, 4):
+            i1, i2, i3 = min(i0 + 1, last - 1), min(i0 + 2, last - 1), min(i0 + 3, last - 1)
+            a0, a1 = values + i0 * row_step, values + i1 * row_step
+            a2, a3 = values + i2 * row_step, values + i3 * row_step
+            for column in range(0, width, lanes):
+                b = load(start + column)
+                t0, t1 = scaled(factors[i0], b), scaled(factors[i1], b)
+                t2, t3 = scaled(factors[i2], b), scaled(factors[i3], b)
+                for k in range(a.depth):
+                    b, at = load(panel + (k * step + column)), k * depth_step
+                    t0, t1 = plus_scaled(t0, a0[at], b), plus_scaled(t1, a1[at], b)
+                    t2, t3 = plus_scaled(t2, a2[at], b), plus_scaled(t3, a3[at], b)
+                store(out + ((i0 - first) * out_step + column), t0)
+                store(out + ((i1 - first) * out_step + column), t1)
+                store(out + ((i2 - first) * out_step + column), t2)
+                store(out + ((i3 - first) * out_step + column), t3)
+
+    return kernel(tiles)
+
+
+# The wide tile's sums take 16 of AVX-512's registers, and would not fit into AVX2's.
+_narrow_tiles, _wide_tiles = _tiles(load16, LANES), _tiles(load64, PANEL)
 
 
 @kernel

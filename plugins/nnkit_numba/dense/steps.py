@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nnkit_numba.formulas import LANES
-from nnkit_numba.layers import (
+from nnkit_numba.dense.layers import (
     apply_slope,
     forward,
     learn,
@@ -18,11 +17,12 @@ from nnkit_numba.layers import (
     widen,
     with_blank,
 )
-from nnkit_numba.memory import BLOCK
-from nnkit_numba.products import ONE, ZERO, kernel, multiply, multiply_row
-from nnkit_numba.vectors import (
+from nnkit_numba.dense.memory import BLOCK, LAYER
+from nnkit_numba.dense.products import ONE, ZERO, kernel, multiply, multiply_row
+from nnkit_numba.dense.vectors import (
     call,
     floats,
+    layer_at,
     load16,
     plus_scaled,
     scaled,
@@ -30,7 +30,11 @@ from nnkit_numba.vectors import (
     sum_of,
     times,
     transpose8,
+    work_at,
 )
+from nnkit_numba.machine import LANES
+
+LAYER_BYTES = LAYER.itemsize
 
 
 @kernel
@@ -60,34 +64,39 @@ def _loss_gradient(work: Any, layer: Any, i: int, row: int) -> None:
     apply_slope(layer, at, _padded(layer))
 
 
-def by_batches(works: Any, layers: Any, thread: int) -> None:
-    work, own = works[thread], layers[thread]
+@kernel
+def _layer(work: Any, n: int) -> Any:
+    return layer_at(work.layers + n * LAYER_BYTES)
+
+
+def by_batches(address: int) -> None:
+    work = work_at(address)
     for start in range(0, work.rows, work.batch):
         rows = min(work.batch, work.rows - start)
         for n in range(work.depth):
             if n == 0:
-                take_batch(work, own[n], start, rows)
+                take_batch(work, _layer(work, n), start, rows)
             else:
-                take_input(own[n], own[n - 1].out, own[n - 1].step, rows)
-            forward(work, own[n], start, rows, n == 0, True)
+                take_input(_layer(work, n), _layer(work, n - 1).out, _layer(work, n - 1).step, rows)
+            forward(work, _layer(work, n), start, rows, n == 0, True)
             wait(work)
         first, last = share(work, 1, rows, 0)
         for i in range(first, last):
-            _loss_gradient(work, own[work.depth - 1], i, start + i)
+            _loss_gradient(work, _layer(work, work.depth - 1), i, start + i)
         wait(work)
         scalars = floats(work.scalars) + start // work.batch * work.scalar_count
         for n in range(work.depth - 1, -1, -1):
             if n > 0:
-                pass_back(work, own[n], own[n - 1], start, rows)
+                pass_back(work, _layer(work, n), _layer(work, n - 1), start, rows)
                 wait(work)  # no weight moves until every thread has passed its errors through it
-            learn(work, own[n], rows, scalars)
+            learn(work, _layer(work, n), rows, scalars)
         wait(work)
 
 
-def one_by_one(works: Any, layers: Any, thread: int) -> None:
+def one_by_one(address: int) -> None:
     """The method of `nnkit_builtins.engines.one_sample`. The rate comes with `importance`."""
-    work, own = works[thread], layers[thread]
-    layer = own[0]
+    work = work_at(address)
+    layer = _layer(work, 0)
     for start in range(0, work.rows, BLOCK):
         rows = min(BLOCK, work.rows - start)
         take_batch(work, layer, start, rows)
@@ -112,8 +121,8 @@ def one_by_one(works: Any, layers: Any, thread: int) -> None:
             BLOCK,
         )
         wait(work)
-        for i in range(rows if thread == 0 else 0):
-            _one_sample(work, own, i, start + i)
+        for i in range(rows if work.thread == 0 else 0):
+            _one_sample(work, i, start + i)
         wait(work)
         learn(work, layer, rows, floats(work.scalars))
         wait(work)
@@ -140,9 +149,9 @@ def _transpose_inputs(work: Any, layer: Any, start: int, rows: int) -> None:
 
 
 @kernel
-def _one_sample(work: Any, layers: Any, i: int, row: int) -> None:
+def _one_sample(work: Any, i: int, row: int) -> None:
     """The block's sample i through the later layers and back, which learn at once."""
-    layer, sums = layers[0], floats(work.vector)
+    layer, sums = _layer(work, 0), floats(work.vector)
     for p in range(layer.panels):  # catch up with the steps of the samples before it
         z, width = floats(layer.z) + (i * layer.step + p * layer.width), layer.width
         multiply_row(
@@ -157,11 +166,11 @@ def _one_sample(work: Any, layers: Any, i: int, row: int) -> None:
         for k in range(0, width, LANES):
             store(z + k, plus_scaled(load16(z + k), -ONE, load16(sums + k)))
     for n in range(work.depth):
-        layer = layers[n]
+        layer = _layer(work, n)
         z = floats(layer.z) + i * layer.step
         for p in range(layer.panels if n else 0):
             x, panel = (
-                floats(layers[n - 1].y) + i * layers[n - 1].step,
+                floats(_layer(work, n - 1).y) + i * _layer(work, n - 1).step,
                 floats(layer.weights) + p * layer.panel_size,
             )
             multiply_row(
@@ -176,8 +185,8 @@ def _one_sample(work: Any, layers: Any, i: int, row: int) -> None:
         call(layer.value, z, floats(layer.y) + i * layer.step, _padded(layer))
     _loss_gradient(work, layer, i, row)
     for n in range(work.depth - 1, 0, -1):
-        _step_back(work, layers[n], layers[n - 1], i)
-        apply_slope(layers[n - 1], i * layers[n - 1].step, _padded(layers[n - 1]))
+        _step_back(work, _layer(work, n), _layer(work, n - 1), i)
+        apply_slope(_layer(work, n - 1), i * _layer(work, n - 1).step, _padded(_layer(work, n - 1)))
 
 
 @kernel

@@ -1,0 +1,1 @@
+"""Any network: each step is a list of calls to kernels that are made for its shapes."""

@@ -1,0 +1,70 @@
+"""The engine's own copy of the weights and the optimizer's state.
+
+Each array starts on a cache line. A W is kept in panels of a few columns, each one unbroken block.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from nnkit import Array, Layer
+from nnkit.nn.sequential import Sequential
+from nnkit_builtins.layers import Conv, Dense
+from nnkit_numba.general.program import aligned, panels
+from nnkit_numba.machine import LANES
+
+
+class Parameter(NamedTuple):
+    start: int
+    values: Array  # flat
+    places: Array  # where in `values` each item of the layer's own array is
+
+
+def in_panels(flat: Array, depth: int, width: int) -> list[tuple[slice, Array]]:
+    """The columns of each panel of a matrix, and its view."""
+    return [(c, flat[depth * c.start : depth * c.stop].reshape(depth, -1)) for c in panels(width)]
+
+
+def panel_places(depth: int, width: int) -> Array:
+    return np.hstack([view for _, view in in_panels(np.arange(depth * width), depth, width)])
+
+
+class Weights:
+    def __init__(self, network: Sequential, state: Array | None = None) -> None:
+        self._flat = [network.params, *([] if state is None else state)]
+        arrays = [(one, *item) for one in network.all_layers for item in one.params.items()]
+        starts = np.cumsum([0, *(math.ceil(a.size / LANES) * LANES for _, _, a in arrays)]).tolist()
+        # The odd distance keeps a weight and its state out of the same cache set.
+        self.packed = aligned(len(self._flat), math.ceil(starts[-1] / 1024) * 1024 + 336)
+        self._parameters, self._states = {}, dict[tuple[int, str], tuple[Layer, Array]]()
+        for (layer, name, array), start in zip(arrays, starts, strict=False):
+            places = np.arange(array.size)
+            if type(layer) in (Dense, Conv) and name == "W":
+                places = panel_places(array.size // array.shape[-1], array.shape[-1])
+            values = self.packed[0, start : start + array.size]
+            self._parameters[id(layer), name] = Parameter(
+                start, values, places.reshape(array.shape)
+            )
+        own = self._parameters.values()
+        self._places = np.concatenate([one.places.ravel() + one.start for one in own])
+
+    def of(self, layer: Layer, name: str) -> Parameter:
+        return self._parameters[id(layer), name]
+
+    def state(self, layer: Layer, name: str) -> Array:
+        """A copy that `load` and `store` keep up to date, since the layer's may be replaced."""
+        fresh = layer, np.array(layer.state[name], np.float32)
+        return self._states.setdefault((id(layer), name), fresh)[1]
+
+    def load(self) -> None:
+        for packed, flat in zip(self.packed, self._flat, strict=True):
+            packed[self._places] = flat
+        for (_, name), (layer, array) in self._states.items():
+            array[...] = layer.state[name]
+
+    def store(self) -> None:
+        for packed, flat in zip(self.packed, self._flat, strict=True):
+            packed.take(self._places, out=flat, mode="wrap")
+        for (_, name), (layer, array) in self._states.items():
+            layer.state[name][...] = array

@@ -1,0 +1,87 @@
+"""The engine's threads, which wait for each other by spinning."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+import threadpoolctl
+
+from nnkit_numba.machine import INT64, call_address, compiled, finished, new_function
+
+MAX_THREADS = 8
+PRODUCTS_PER_THREAD = 1_500_000  # in one step; with fewer, waiting for each other costs more
+SPINS = 20_000  # after which the awaited thread may have no core, and is offered this one
+
+
+class Team:
+    """The calling thread and its helpers. `wait(arguments)` returns once all have called it."""
+
+    def __init__(self, products: int) -> None:
+        self.size = max(1, min(_allowed_threads(), products // PRODUCTS_PER_THREAD))
+        self._helpers = ThreadPoolExecutor(self.size)
+        # The count of arrivals, and a word that calls the wait off, alone on their cache line.
+        self._words = np.zeros(32, np.int64)[8:10]
+        self.wait = compiled("wait", _wait)
+        self.arguments = np.array([self._words.ctypes.data, self.size, _pause_address()], np.int64)
+
+    @contextmanager
+    def helping(self, work: Callable[[int], None]) -> Iterator[None]:
+        """Each helper does `work` with its number, while the caller does the share of thread 0."""
+        self._words[:], futures = 0, []
+        try:
+            for thread in range(1, self.size):
+                futures.append(self._helpers.submit(work, thread))
+            yield
+        finally:
+            self._words[1] = 1  # after an error, no helper may wait for a thread that never comes
+            for future in futures:
+                future.result()
+
+
+def _wait() -> str:
+    b = new_function(INT64.as_pointer())
+    address, size, pause = (b.load(b.gep(b.function.args[0], [INT64(i)])) for i in range(3))
+    counter = b.inttoptr(address, INT64.as_pointer())
+    rounds = b.udiv(b.atomic_rmw("add", counter, INT64(1), "acq_rel"), size)
+    goal, start = b.mul(b.add(rounds, INT64(1)), size), b.block
+    spin, done = b.append_basic_block(), b.append_basic_block()
+    b.branch(spin)
+    b.position_at_end(spin)
+    spins = b.phi(INT64)
+    spins.add_incoming(INT64(0), start)
+    with b.if_then(b.icmp_signed(">", spins, INT64(SPINS)), likely=False):
+        call_address(b, pause, INT64(0))
+    count, is_off = (b.load_atomic(b.gep(counter, [INT64(i)]), "acquire", 8) for i in (0, 1))
+    spins.add_incoming(b.add(spins, INT64(1)), b.block)
+    is_early = b.and_(b.icmp_signed("<", count, goal), b.icmp_signed("==", is_off, INT64(0)))
+    b.cbranch(is_early, spin, done)
+    b.position_at_end(done)
+    return finished(b)
+
+
+@cache
+def blas() -> Any:
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+
+def _allowed_threads() -> int:
+    """No more than NumPy's BLAS may use, so that the usual limits hold here too."""
+    stated = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"))
+    limits = [int(count) for count in stated if count.isdecimal()]
+    limits += [pool["num_threads"] for pool in blas().info()]
+    return min(os.cpu_count() or 1, MAX_THREADS, *limits)
+
+
+def _pause_address() -> int | None:
+    """Of a function that, called with 0, lets another thread run."""
+    if sys.platform == "win32":
+        function = ctypes.windll.kernel32.Sleep
+    else:
+        function = ctypes.CDLL(None).sched_yield
+    return ctypes.cast(function, ctypes.c_void_p).value
