@@ -36,5 +36,6 @@ nav:
       - reference/python.md
       - reference/engines.md
   - architecture.md
+  - compiled-engine.md
   - performance.md
   - changelog.md

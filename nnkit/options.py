@@ -79,8 +79,8 @@ def options_of(plugin: type[Any]) -> dict[str, Option]:
 @cache
 def _arguments_of(constructor: Callable[..., None]) -> dict[str, Option]:
     options = {}
-    for name, argument in inspect.signature(constructor, eval_str=True).parameters.items():
-        if name != "self" and argument.kind not in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD):
+    for name, argument in [*inspect.signature(constructor, eval_str=True).parameters.items()][1:]:
+        if argument.kind not in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD):
             hint, default, flag = argument.annotation, argument.default, None
             if typing.get_origin(hint) is Annotated:
                 hint, *extras = typing.get_args(hint)

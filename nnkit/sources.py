@@ -27,6 +27,7 @@ def load_data(
     like: Schema | None = None,
     watcher: Watcher | None = None,
     needs_targets: bool = True,
+    wants_ids: bool = False,
 ) -> Data:
     """Load `source` with the `options` that its reader takes, and to match any `like`."""
     wants_inputs = str((options or {}).get("target")).lower() == INPUTS
@@ -52,6 +53,7 @@ def load_data(
         if unused:
             raise NnkitError(f"{listing(sorted(unused))} does not apply to {name}. Leave it out.")
     dataset.watcher, dataset.needs_targets = watcher or Watcher(), needs_targets
+    dataset.wants_ids = wants_ids
     data = _checked(dataset.load(source, like), name)
     if isinstance(source, str) and Path(source).exists():
         data.notes.append(f"This is the data set named {source}. For your own, write ./{source}")

@@ -141,8 +141,8 @@ def _show_answers(
 ) -> None:
     header, *rows = table
     if model.schema.reconstructs and (shape := model.schema.image_shape):
-        rows = rows[:MAX_PICTURES_ON_SCREEN]
-        answers = [np.array(row[1:], float).reshape(shape) for row in rows if row[1] is not None]
+        rows, white = rows[:MAX_PICTURES_ON_SCREEN], 255 if model.schema.rescaled else 1
+        answers = [np.reshape(row[1:], shape) * white for row in rows if row[1] is not None]
         art.show_pictures(
             screen, answers, [Path(row[0]).name for row in rows if row[1] is not None]
         )
@@ -161,6 +161,9 @@ def _show_answers(
         entries = [entry for result in results for entry in result.entries()]
         header = [*header, "confidence"]
         rows = [[e["id"], e.get("note") or e["label"], f"{e['confidence']:.1%}"] for e in entries]
+    if len(header) > (columns := max(screen.console.width // 13, 3)):
+        screen.line(f"Of {len(header) - 1:,} values a row, these are the first. --output has all.")
+        header, rows = header[:columns], [row[:columns] for row in rows]
     screen.table(
         header, rows[:MAX_ROWS_ON_SCREEN], "" if model.schema.task == "regression" else "rl"
     )

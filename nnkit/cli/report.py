@@ -74,7 +74,9 @@ def _show_targets(screen: Screen, score: Score, names: list[str]) -> None:
                 own.truth.sum(),
                 (own.answers > own.truth).sum(),
             )
-            rows.append([name, *(f"{count:,.0f}" for count in counts), f"{own.f1:.3f}"])
+            rows.append(
+                [name, *(f"{count:,.0f}" for count in counts), f"{own.f1:.3f}" * any(counts)]
+            )
         else:
             rows.append([name, f"{own.r2:.4f}", f"{own.rmse:.4g}", f"{own.mae:.4g}"])
     heads = ["label", "found", "of", "false alarms", "F1"]

@@ -98,6 +98,7 @@ class Dataset(Part):
     fallback: ClassVar[bool] = False  # asked only when no other reader recognises the source
     downloads: ClassVar[bool] = False  # loading may use the network, so `nnkit check` does not
     watcher = Watcher()  # the run's watcher, for the progress of a download
+    wants_ids = False  # the first layer takes ids, so whole numbers that look like them are inputs
     needs_targets = True  # False for predictions, where every row counts and no target does
 
     @classmethod

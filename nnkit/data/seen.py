@@ -147,7 +147,7 @@ def unseen_rows(seen: Sequence[Seen], data: Data) -> tuple[Array, list[str]]:
     elif len(unseen) < len(roles):
         note = (
             f"This is, in part, the data that trained the model. {len(roles) - len(unseen):,} "
-            f"of its rows were used, so only the other {len(unseen):,} are scored."
+            f"of its rows were there to train on, so only the other {len(unseen):,} are scored."
         )
     elif copies := max((one.copies for one in recalled), default=0):
         note = f"Training rows recur here, as often as chance explains: {counted(copies, 'row')}."

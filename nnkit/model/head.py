@@ -34,7 +34,7 @@ class Head:
     def answers(self, outputs: Array) -> Array:
         """Labels, or values: one for each row, or a row of them."""
         if self.schema.classes is None:
-            values = self.values(outputs)
+            values = self.own_values(outputs)
             return values[:, 0] if values.shape[1] == 1 else values
         return self._labels.take(self.classes(outputs))
 
@@ -69,6 +69,13 @@ class Head:
         # A hyperbola that leaves the straight line at the floor, and never reaches zero.
         below = floor * (floor / (2 * floor - np.minimum(values, floor) + 1e-30))
         return np.where(values < floor, below, values)
+
+    def own_values(self, outputs: Array) -> Array:
+        """As `values`, but a reconstructed picture is in the range that the training ones had."""
+        if not (self.schema.reconstructs and self.schema.image_shape):
+            return self.values(outputs)
+        pixels: Array = np.minimum(self.values(outputs), 255)
+        return pixels / 255 if self.schema.rescaled else pixels
 
     def rounded(self, values: Array) -> list[Any]:
         """Values with only the digits that float32 outputs give them."""

@@ -3,15 +3,17 @@
 The first line of each check's docstring is its title in the report.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
-from nnkit.errors import listing
+from nnkit.errors import NnkitError, listing
 from nnkit.nn.base import Array, Layer, Shape
 from nnkit.nn.sequential import Sequential
+from nnkit.registry.discovery import blame
 from nnkit.testing.base import IDS, Fault, Skip, Subject, call, normal, require
 from nnkit.testing.numeric import at_extremes, compare
 
@@ -22,13 +24,22 @@ OTHER_SHAPES = [(16,), (64,), (8, 8), (16, 16), (28, 28), (8, 8, 4), (16, 16, 8)
 def built(subject: Subject) -> list[Sequential]:
     """The layer alone in a network, for each shape that suits it, else for any that it runs on."""
     running, refusals = list[Sequential](), list[Exception]()
-    for shapes in [[subject.shape]] if subject.shape else [SHAPES, *([s] for s in OTHER_SHAPES)]:
+    # A size among its options may well be that of its input, as in residual(dense:5).
+    sizes = [
+        size for text in re.findall(r"\d+", str(subject.spec)) if 0 < (size := int(text)) < 2048
+    ]
+    others = [*OTHER_SHAPES, *(shape for n in sizes for shape in ((n,), (5, n), (7, 6, n)))]
+    for shapes in [[subject.shape]] if subject.shape else [SHAPES, *([one] for one in others)]:
         stacks = list(_running(subject, shapes, refusals))
         if suited := [stack for stack in stacks if _suits(stack)]:
             return suited
         running = running or stacks
     if not running:
-        raise refusals[0]
+        error = refusals[0]
+        cause = str(error) if isinstance(error, NnkitError) else blame(error) or repr(error)
+        raise Fault(
+            cause + " If it needs rows of another shape, give --shape." * (not subject.shape)
+        )
     return running
 
 

@@ -68,6 +68,7 @@ class Loader:
     registry: Registry
     watcher: Watcher
     settings: Settings  # with the readers' options
+    wants_ids: bool = False
 
     def training_data(self, source: Any, earlier: Model | None) -> Data:
         like = earlier.schema if earlier else None
@@ -141,4 +142,4 @@ class Loader:
         options = self.settings.options
         if like:  # what shapes the model is settled
             options = in_scopes(options, self.registry, "model", "run", "local")
-        return load_data(source, self.registry, options, like, self.watcher)
+        return load_data(source, self.registry, options, like, self.watcher, True, self.wants_ids)

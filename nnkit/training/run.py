@@ -25,7 +25,7 @@ from nnkit.training.diagnostics import diagnose
 from nnkit.training.holdout import Division, Rows
 from nnkit.training.reuse import replace_output
 from nnkit.training.setup import make_callbacks, make_trainer
-from nnkit.training.suggestions import suggested_for
+from nnkit.training.suggestions import suggested_for, takes_ids
 from nnkit.watcher import Watcher
 
 
@@ -69,7 +69,8 @@ def prepare(dataset: Any, options: Mapping[str, Any], watcher: Watcher | None = 
     inherited = [_inherited(earlier, given.new_output)] if earlier else []
     if earlier:
         checks.refuse_changes(earlier, sources)
-    loader = holdout.Loader(registry, watcher, resolve([*inherited, *sources]))
+    wants_ids = takes_ids(given, registry)
+    loader = holdout.Loader(registry, watcher, resolve([*inherited, *sources]), wants_ids)
     data = loader.training_data(dataset, earlier)
     suggested = suggested_for(data, sources, registry) if given.new_output or not earlier else {}
     if earlier:

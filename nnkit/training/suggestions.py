@@ -9,7 +9,7 @@ from nnkit.data.dataset import Data
 from nnkit.errors import NnkitError
 from nnkit.nn.sequential import Chain
 from nnkit.registry.registry import Registry
-from nnkit.settings.fields import checked
+from nnkit.settings.fields import Settings, checked
 from nnkit.settings.files import Source, resolve
 from nnkit.training.build import make_parts
 
@@ -20,9 +20,13 @@ def suggested_for(data: Data, sources: Sequence[Source], registry: Registry) -> 
     if data.suggest and (given.limit or data.reconstructs):
         suggested = data.suggest(data, min(given.limit or len(data.x), len(data.x)))
     values = checked(suggested if given.suggestions else {}, registry, data.name)
-    if given.layers and Chain(make_parts(given, 1, 1, registry)).takes_ids:
+    if takes_ids(given, registry):
         values |= {"prepare": None, "augment": None, "vocabulary": _vocabulary(data)}
     return values
+
+
+def takes_ids(given: Settings, registry: Registry) -> bool:
+    return bool(given.layers) and Chain(make_parts(given, 1, 1, registry)).takes_ids
 
 
 def _vocabulary(data: Data) -> int:

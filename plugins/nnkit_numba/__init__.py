@@ -11,7 +11,7 @@ from nnkit.nn.sequential import Sequential
 from nnkit.nn.tracing import Untraceable, trace_update
 from nnkit_builtins.layers import Dense, Dropout
 from nnkit_builtins.losses import CrossEntropy, SquaredError
-from nnkit_numba.costs import numpy_seconds, numpy_seconds_per_row
+from nnkit_numba.costs import is_mostly_foreign, numpy_seconds, numpy_seconds_per_row
 
 # Of NumPy's estimated time. The first run on a machine also compiles, for several seconds.
 SECONDS_TO_REPAY, SECONDS_TO_REPAY_PREDICTION = 1.0, 0.3
@@ -35,7 +35,7 @@ class NumbaEngine(nnkit.Engine):
         return None
 
     def repays(self, job: Job) -> bool:
-        return numpy_seconds(job) > SECONDS_TO_REPAY
+        return numpy_seconds(job) > SECONDS_TO_REPAY and not is_mostly_foreign(job.network)
 
     def compiles(self, layer: Layer, in_shape: Shape) -> bool:
         if _unavailable():
@@ -62,7 +62,7 @@ class NumbaEngine(nnkit.Engine):
         """Dense layers alone are no faster here than in NumPy's BLAS."""
         is_flat = all(len(shape) == 1 for shape in network.shapes[1:])
         is_short = rows * numpy_seconds_per_row(network) / 3 < SECONDS_TO_REPAY_PREDICTION
-        if is_flat or is_short or _unavailable():
+        if is_flat or is_short or is_mostly_foreign(network) or _unavailable():
             return None
         from nnkit_numba.general.runner import Predictor
 

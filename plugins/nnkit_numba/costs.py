@@ -14,6 +14,17 @@ def products_per_row(network: Sequential) -> int:
     return network.params.size + sum(reused)
 
 
+def is_mostly_foreign(network: Sequential) -> bool:
+    """Whether outside layers hold most weights. Their products are quicker on all BLAS threads."""
+    foreign = {
+        id(member): sum(array.size for array in member.params.values())
+        for layer in network.all_layers
+        if not type(layer).__module__.startswith(("nnkit.", "nnkit_builtins."))
+        for member in layer.members().values()
+    }
+    return sum(foreign.values()) > products_per_row(network) / 2
+
+
 def numpy_seconds_per_row(network: Sequential) -> float:
     """In training, with large batches."""
     values = sum(math.prod(shape) for shape in network.shapes[1:] if len(shape) > 1)

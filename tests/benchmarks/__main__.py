@@ -13,18 +13,20 @@ from importlib.metadata import version
 import commands
 import epochs
 import features
+import reuse
 import runs
 import tables
 
 SECTIONS = {
     "runs": runs.whole_runs,
     "accuracy": runs.accuracy,
-    "record": runs.record,
+    "presets": runs.presets,
     "epochs": epochs.batches,
     "formulas": epochs.formulas,
     "one-thread": epochs.one_thread,
     "one-sample": epochs.one_sample,
     "layers": epochs.layers,
+    "reuse": reuse.thirty_pictures,
     "tables": tables.scores,
     "loading": tables.loading,
     "evolution": features.evolution,

@@ -219,7 +219,7 @@ def layers():
             contenders["JAX"] = peers.jax_convolution_epoch(
                 x.reshape(-1, 28, 28, 1), y, specs, batch
             )
-        times = race(contenders, 2 if "conv" in specs else 5)
+        times = race(contenders, 2 if "conv" in specs else 3)
         cells = [median(times, one) if one in times else "" for one in names]
         rivals = [name for name in names[2:5] if name in times]
         row(f"`{specs}`, batch {batch}", *cells, speedup(times, "numba", *rivals))

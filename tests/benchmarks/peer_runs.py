@@ -1,11 +1,13 @@
 """Whole runs in PyTorch and scikit-learn, each a process of its own that prints its test score.
 
 python peer_runs.py torch MNIST_FOLDER quick|accurate
+python peer_runs.py convolution IDX_FOLDER SETTINGS_AS_JSON
 python peer_runs.py sklearn MNIST_FOLDER
 python peer_runs.py table TRAIN.csv TEST.csv
 """
 
 import gzip
+import json
 import math
 import sys
 import warnings
@@ -82,6 +84,47 @@ def torch(folder, preset):
         return (net((test_x - mean) * span).argmax(1) == test_y).float().mean().item()
 
 
+def convolution(folder, settings):
+    """With the layers, the optimizer and the augmentation of an nnkit run."""
+    import torch
+    from peers import torch_from
+
+    settings = json.loads(settings)
+    x, y, test_x, test_y = map(torch.from_numpy, mnist(folder))
+    net = torch.nn.Sequential(*torch_from(settings["layers"], (1, 28, 28)))
+    net, mean, maps = net.to(memory_format=torch.channels_last), x.mean(0), distortions(512)
+    decay, batch = float(settings["optimizer"].rpartition("=")[2]), settings["batch_size"]
+    optimizer = torch.optim.AdamW(
+        net.parameters(), settings["lr"], (0.9, 0.99), weight_decay=decay, fused=True
+    )
+    total = settings["epochs"] * math.ceil(len(x) / batch)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimizer, lambda i: min((i + 0.5) / 0.1, (total - i - 0.5) / 0.9) / total
+    )
+
+    def outputs(rows):
+        return net(((rows - mean) * 2).view(-1, 28, 28, 1).permute(0, 3, 1, 2))
+
+    for _ in range(settings["epochs"]):
+        for index in torch.randperm(len(x)).split(batch):
+            rows = x.index_select(0, index)
+            if settings["augment"] == "flip":
+                rows[::2] = rows[::2].view(-1, 28, 28).flip(2).flatten(1)
+            elif schedule.last_epoch < 0.9 * total:
+                groups = rows.view(-1, 16, 784)
+                chosen = maps[torch.randint(512, (len(groups), 1))]
+                rows = groups.gather(2, chosen.expand_as(groups)).view(-1, 784)
+            optimizer.zero_grad(set_to_none=True)
+            loss = torch.nn.functional.cross_entropy(outputs(rows), y[index], label_smoothing=0.1)
+            loss.backward()
+            optimizer.step()
+            schedule.step()
+    net.eval()
+    with torch.inference_mode():
+        answers = torch.cat([outputs(rows).argmax(1) for rows in test_x.split(128)])
+    return (answers == test_y).float().mean().item()
+
+
 def sklearn(folder):
     from sklearn.neural_network import MLPClassifier
 
@@ -112,4 +155,5 @@ def table(train, test):
 
 
 if __name__ == "__main__":
-    print({"torch": torch, "sklearn": sklearn, "table": table}[sys.argv[1]](*sys.argv[2:]))
+    runs = {run.__name__: run for run in (torch, convolution, sklearn, table)}
+    print(runs[sys.argv[1]](*sys.argv[2:]))

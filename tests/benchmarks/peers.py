@@ -36,6 +36,8 @@ def torch_from(specs, shape):
             ]
         elif name == "dense":
             new = [nn.Flatten()] * (x.ndim > 2) + [nn.Linear(x[0].numel(), int(first))]
+        elif name == "dropout":
+            new = [nn.Dropout(float(first))]
         elif name == "batchnorm":
             new = [(nn.BatchNorm2d if x.ndim > 2 else nn.BatchNorm1d)(x.shape[1])]
         else:

@@ -26,23 +26,22 @@ import nnkit_builtins
 
 MNIST = Path(nnkit_builtins.__file__).parent / "datasets" / "mnist_files"
 PEER = [sys.executable, HERE / "peer_runs.py"]
-CONVOLUTION = "conv:16,size=5 maxpool relu conv:32,size=5 maxpool relu dense:128 relu"
 
 
 def whole_runs():
     commands = {
         "defaults": [*NNKIT, "run", "mnist"],
+        "defaults, NumPy": [*NNKIT, "run", "mnist", "--engine", "numpy"],
         "sigmoid": [*NNKIT, "run", "mnist", "--activation", "sigmoid"],
-        "tanh": [*NNKIT, "run", "mnist", "--activation", "tanh"],
-        "step": [*NNKIT, "run", "mnist", "--activation", "step"],
+        "sigmoid, NumPy": [*NNKIT, "run", "mnist", "--activation", "sigmoid", "--engine", "numpy"],
         "quick": [*NNKIT, "run", "mnist", "--preset", "quick"],
         "accurate, NumPy": [*NNKIT, "run", "mnist", "--preset", "accurate", "--engine", "numpy"],
-        "accurate, numba": [*NNKIT, "run", "mnist", "--preset", "accurate"],
+        "accurate": [*NNKIT, "run", "mnist", "--preset", "accurate"],
         "PyTorch quick": [*PEER, "torch", MNIST, "quick"],
         "PyTorch accurate": [*PEER, "torch", MNIST, "accurate"],
         "scikit-learn": [*PEER, "sklearn", MNIST],
     }
-    process(*commands["accurate, numba"])  # compiles, if that has not been done
+    process(*commands["accurate"])  # compiles, if that has not been done
     peaks = {}
 
     def run(name):
@@ -81,7 +80,7 @@ def whole_runs():
 
 
 def accuracy():
-    presets = ("quick", "accurate", "record", "classic", "textbook")
+    presets = ("quick", "accurate", "classic", "textbook")
     table("Test accuracy in %, seeds 0 to 2", "run", "mean", "each")
     activations = [
         "relu",
@@ -98,10 +97,7 @@ def accuracy():
     cases = [("mnist", {"activation": name}) for name in activations]
     cases += [("mnist", {"preset": name}) for name in presets]
     cases += [("mnist", {"preset": "classic", "hidden": size}) for size in (30, 100)]
-    cases += [
-        (FASHION, {}),
-        ("mnist", {"layers": CONVOLUTION, "epochs": 2, "batch_size": 64, "lr": 0.003}),
-    ]
+    cases.append((FASHION, {}))
     for name, options in cases:
         scores = [
             100 * nnkit.train(data(name), seed=seed, **options).score.accuracy for seed in range(3)
@@ -114,8 +110,21 @@ def accuracy():
         )
 
 
-def record():
-    table("`--preset record`, seed 0", "test accuracy in %", "whole process, seconds")
+def presets():
+    heads = "preset", "test accuracy in %", "each", "seconds", "PyTorch's", "its accuracy", "share"
+    table("The longer presets as whole processes, seeds 0 to 2", *heads)
+    for preset, folder in ("cnn", MNIST), ("fashion", FASHION), ("record", MNIST):
+        command = *NNKIT, "run", FASHION if preset == "fashion" else "mnist", "--preset", preset
+        runs = [_timed(*command, "--seed", seed, "--json") for seed in range(3)]
+        scores = [100 * result["accuracy"] for result, _ in runs]
+        seconds, peer = statistics.median(seconds for _, seconds in runs), [""] * 3
+        if preset != "record":
+            score, theirs = _timed(*PEER, "convolution", folder, json.dumps(runs[0][0]["settings"]))
+            peer = [theirs, f"{100 * score:.2f}", seconds / theirs]
+        each = ", ".join(f"{score:.2f}" for score in scores)
+        row(f"`{preset}`", f"{statistics.mean(scores):.2f}", each, seconds, *peer)
+
+
+def _timed(*command):
     started = time.perf_counter()
-    result = json.loads(process(*NNKIT, "run", "mnist", "--preset", "record", "--json"))
-    row(f"{100 * result['accuracy']:.2f}", time.perf_counter() - started)
+    return json.loads(process(*command)), time.perf_counter() - started

@@ -12,6 +12,7 @@ from nnkit.nn.sequential import Sequential
     [
         *("conv", "maxpool", "avgpool", "batchnorm", "layernorm", "embedding"),
         *("conv:4,stride=2,pad=1,bias=false", "maxpool:3", "avgpool:global", "chain"),
+        "residual(dense:13)",
         "residual(conv:2,pad=1 batchnorm tanh)",
         "parallel(dense:3 tanh chain(dense:6 residual(dense:6 tanh)) layernorm)",
     ],

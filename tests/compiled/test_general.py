@@ -51,10 +51,11 @@ def pictures(shape):
     "layers",
     [
         "conv:16,size=5 maxpool relu conv:32 relu maxpool dense:70 relu",
-        "conv:5,pad=1,bias=false batchnorm tanh maxpool:3 conv:70,size=2,stride=2,pad=1 avgpool:global",
+        "conv:5,pad=1,bias=false batchnorm tanh maxpool:3 conv:70,stride=2 avgpool:global",
         "batchnorm conv:3,size=4,stride=3 layernorm leak avgpool dropout:0.3",
         "conv:1 leak:shared=true residual(conv:4,pad=1 tanh conv:1,size=1) maxpool:6",
         "residual(conv:1,pad=1) parallel(conv:2,pad=1 tanh conv:17,size=1) avgpool:4 layernorm",
+        "conv:3,pad=1 batchnorm avgpool:3 conv:2,size=2 batchnorm maxpool:3",
         "avgpool parallel(dense:3 chain(dense:9 batchnorm tanh) block) dropout",
     ],
 )

@@ -37,6 +37,34 @@ def test_ids_reach_an_embedding_as_they_are(as_table):
         model.predict([350, 0])
 
 
+def test_a_tables_id_columns_reach_an_embedding():
+    ids = np.random.default_rng(0).integers(5000, size=(300, 2))
+    write_table(
+        "t.csv",
+        [["user_id", "item_id", "start", "label"], *np.c_[ids, ids * 0 + [0, 1] * (ids % 2)]],
+    )
+    assert nnkit.train("t.csv", layers="embedding:2", epochs=1).schema.columns == [
+        "user_id",
+        "item_id",
+        "start",
+    ]
+
+
+def test_lists_as_python_writes_them_and_a_matrix_of_words():
+    rows = [[i, f'"{[[], ["a b"], ["c,d", "a b"]][i % 3]}"'] for i in range(30)]
+    write_table("t.csv", [["x", "label"], *rows])
+    assert nnkit.train("t.csv", task="multilabel", epochs=1).schema.targets == ["a b", "c,d"]
+    x, _ = blobs()
+    assert nnkit.train((x, np.where(x[:, :2] > 0, "Yes", "no"))).score.f1 > 0.9
+
+
+def test_reconstructions_keep_the_range_of_their_pictures():
+    x = digits()[0] / 255
+    model = nnkit.train(x, target="inputs", epochs=3)
+    assert np.abs(model.predict(x) - x).mean() < 0.2
+    np.testing.assert_allclose(exported_answers(model, "onnx", x), model.predict(x), atol=1e-4)
+
+
 def test_an_embedding_refuses_what_is_no_id():
     with pytest.raises(nnkit.NnkitError, match="whole numbers from 0"):
         nnkit.train(blobs(), layers="embedding")

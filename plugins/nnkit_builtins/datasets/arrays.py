@@ -96,6 +96,8 @@ def _fill_targets(data: Data, y: Any, task: str | None, like: Schema | None) -> 
     if task in (None, "multilabel") and are_label_lists(y):
         return fill_labels(data, list(y), like)
     names, y = getattr(y, "columns", None), np.asarray(y)
+    if y.ndim == 2 and y.shape[1] > 1 and y.dtype.kind in "UO":
+        y = _as_numbers(y)
     classes = None if task is None else task == "classification"
     data.y, data.classes = targets_of(y, classes, data.notes, bool(data.image_shape))
     if data.classes is None and (data.y.ndim == 2 or task == "multilabel"):
@@ -107,6 +109,17 @@ def _fill_targets(data: Data, y: Any, task: str | None, like: Schema | None) -> 
             data.targets = list(map(str, names))
         elif data.multilabel:
             data.targets = [f"label{i + 1}" for i in range(data.y.shape[1])]
+
+
+def _as_numbers(y: Array) -> Array:
+    """Several targets, which may be yes and no."""
+    words = np.char.lower(np.char.strip(y.astype(str)))
+    if np.isin(words, ["yes", "no", "true", "false"]).all():
+        return np.isin(words, ["yes", "true"])
+    try:
+        return y.astype(float)
+    except (TypeError, ValueError) as error:
+        raise NnkitError(f"Several targets must be numbers, or yes and no ({error}).") from None
 
 
 def picture_shape(x: Array, stated: str | None) -> Shape | None:

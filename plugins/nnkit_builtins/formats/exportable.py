@@ -46,7 +46,7 @@ def exportable(model: Model) -> Exportable:
         trace.add_layer(layer, name)
     classes = [str(label) for label in model.classes or ()]
     classes = list(schema.targets or []) if schema.multilabel else classes
-    last = head.probabilities if classes else head.values
+    last = head.probabilities if classes else head.own_values
     trace.add(model.loss, lambda y: last(y.reshape(len(y), -1)))
     if not isinstance(output := trace.output[0].operand(), View):
         raise NnkitError("The model cannot be exported: its answers do not depend on its inputs.")

@@ -4,6 +4,7 @@ Each array starts on a cache line. A W is kept in panels of a few columns, each 
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from nnkit_numba.machine import LANES
 class Parameter(NamedTuple):
     start: int
     values: Array  # flat
-    places: Array  # where in `values` each item of the layer's own array is
+    places: Array | slice  # where in `values` each item of the layer's own flat array is
 
 
 def in_panels(flat: Array, depth: int, width: int) -> list[tuple[slice, Array]]:
@@ -39,15 +40,12 @@ class Weights:
         self.packed = aligned(len(self._flat), math.ceil(starts[-1] / 1024) * 1024 + 336)
         self._parameters, self._states = {}, dict[tuple[int, str], tuple[Layer, Array]]()
         for (layer, name, array), start in zip(arrays, starts, strict=False):
-            places = np.arange(array.size)
+            places: Array | slice = slice(None)
             if type(layer) in (Dense, Conv) and name == "W":
-                places = panel_places(array.size // array.shape[-1], array.shape[-1])
+                places = panel_places(array.size // array.shape[-1], array.shape[-1]).ravel()
             values = self.packed[0, start : start + array.size]
-            self._parameters[id(layer), name] = Parameter(
-                start, values, places.reshape(array.shape)
-            )
-        own = self._parameters.values()
-        self._places = np.concatenate([one.places.ravel() + one.start for one in own])
+            self._parameters[id(layer), name] = Parameter(start, values, places)
+        self._split = network.split
 
     def of(self, layer: Layer, name: str) -> Parameter:
         return self._parameters[id(layer), name]
@@ -57,14 +55,19 @@ class Weights:
         fresh = layer, np.array(layer.state[name], np.float32)
         return self._states.setdefault((id(layer), name), fresh)[1]
 
-    def load(self) -> None:
+    def _pairs(self) -> Iterator[tuple[Array, Array | slice, Array]]:
         for packed, flat in zip(self.packed, self._flat, strict=True):
-            packed[self._places] = flat
+            for one, theirs in zip(self._parameters.values(), self._split(flat), strict=True):
+                yield packed[one.start :][: theirs.size], one.places, theirs.reshape(-1)
+
+    def load(self) -> None:
+        for own, places, theirs in self._pairs():
+            own[places] = theirs
         for (_, name), (layer, array) in self._states.items():
             array[...] = layer.state[name]
 
     def store(self) -> None:
-        for packed, flat in zip(self.packed, self._flat, strict=True):
-            packed.take(self._places, out=flat, mode="wrap")
+        for own, places, theirs in self._pairs():
+            theirs[:] = own[places]
         for (_, name), (layer, array) in self._states.items():
             layer.state[name][...] = array

@@ -24,7 +24,8 @@ def match(table: Table, options: TableReader, like: Schema) -> Data:
     details: dict[str, Any] = like.details | (
         {"date_order": options.date_order} if options.date_order else {}
     )
-    stated = find_targets(table, options.target) if options.target and table.has_header else []
+    is_free = table.has_header or like.any_target
+    stated = find_targets(table, options.target) if options.target and is_free else []
     by_name = table.has_header and details.get("header") and like.columns
     found = [table.named(name) for name in like.columns or []] if by_name else []
     if by_name and (None not in found or not like.image_shape):
@@ -46,6 +47,12 @@ def match(table: Table, options: TableReader, like: Schema) -> Data:
         targets = stated
     elif stated and like.any_target:
         raise NnkitError(f"--target {options.target} is one of the model's inputs.")
+    elif (
+        like.any_target
+        and not (targets or options.target)
+        and (evident := evident_target(table)) not in used
+    ):
+        targets = [evident]
     id_place = _id_place(table, details, id_place, {*used, *targets})
     if not options.needs_targets or (like.reconstructs and not like.any_target):
         targets = []

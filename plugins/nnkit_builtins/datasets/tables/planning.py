@@ -46,6 +46,10 @@ def plan(table: Table, options: TableReader) -> Data:
         found |= stated
     else:
         found = _kinds(table, others, stated)
+        for place in others if options.wants_ids else []:
+            column = table.column(place)
+            if place not in stated and column.is_numeric and not ids.numbers_the_rows(column):
+                found[place] = "number"
     used = [place for place in others if found[place] in kinds.USED]
     if not used:
         raise NnkitError(

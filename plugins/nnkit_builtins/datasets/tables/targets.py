@@ -59,10 +59,18 @@ def fill_targets(table: Table, places: list[int], task: str | None, data: Data) 
     elif task == "multilabel":
         table.keep_na(places)
         column = table.column(places[0])
-        lists = [[*filter(None, map(str.strip, re.split("[;,|]", text)))] for text in column.texts]
+        lists = [*map(_listed, column.texts)]
         fill_labels(data, [lists[code] if code >= 0 else [] for code in column.codes], data)
     else:
         data.y, data.classes = _read_one(table, places[0], task, data)
+
+
+def _listed(text: str) -> list[str]:
+    """Of `a; b`, and of a list or set as Python, pandas or JSON writes it."""
+    if inside := re.fullmatch(r"[\[{(](.*)[]})]|set\(\)", text):
+        items = re.findall(r"""'([^']*)'|"([^"]*)"|([^,;|\s][^,;|]*)""", inside[1] or "")
+        return ["".join(item).strip() for item in items]
+    return [*filter(None, map(str.strip, re.split("[;,|]", text)))]
 
 
 def _fill_several(table: Table, places: list[int], task: str | None, data: Data) -> None:

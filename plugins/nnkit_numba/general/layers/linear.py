@@ -8,7 +8,7 @@ from nnkit_builtins.layers import Conv, Dense
 from nnkit_numba.general.layers.elementwise import activated
 from nnkit_numba.general.plan import Plan, Planned
 from nnkit_numba.general.program import cut, panels
-from nnkit_numba.general.weights import in_panels
+from nnkit_numba.general.weights import in_panels, panel_places
 
 GROUP = 96  # rows of dW made at a time, which the optimizer then finds in the nearest cache
 
@@ -18,7 +18,7 @@ def dense(plan: Plan, layer: Dense, x: Array, shape: Shape) -> Planned:
     for rows in plan.shares():
         _forward(plan, layer, flat[rows], z[rows])
     y, through_activation = activated(plan, layer.activation, z)
-    transposed = _transposed(plan, layer, plan.weights.of(layer, "W").places)
+    transposed = _transposed(plan, layer, panel_places(flat.shape[1], layer.units))
 
     def backward(dy: Array) -> Array | None:
         dz = through_activation(dy if layer.feedback == "gradient" else plan.copied(dy))
@@ -58,7 +58,9 @@ def convolution(plan: Plan, layer: Conv, x: Array, shape: Shape) -> Planned:
     for _, rows in plan.chunks():
         _forward(plan, layer, patches[rows], y[rows])
     weights = plan.weights.of(layer, "W")
-    by_row = weights.places.reshape(layer.size, -1, layer.filters)
+    by_row = panel_places(patches[0, 0, 0].size, layer.filters).reshape(
+        layer.size, -1, layer.filters
+    )
     transposed = [_transposed(plan, layer, places) for places in by_row]
 
     def backward(dy: Array) -> Array | None:

@@ -19,6 +19,14 @@ def _squares(layer: MaxPool | AvgPool, x: Array) -> Array:
     return whole.reshape(len(x), rows, size, columns, size, channels)
 
 
+def _new_dx(plan: Plan, x: Array, is_covered: bool) -> Array:
+    """A remainder at the edge must be cleared in each step, since earlier layers write on dx."""
+    dx = plan.new(*x.shape)
+    if not is_covered:
+        plan.by_rows(lambda: 0.0, [dx])
+    return dx
+
+
 def max_pool(plan: Plan, layer: MaxPool, x: Array, shape: Shape, spare: bool = False) -> Planned:
     """If x is `spare` by then, dx takes its place in the cache."""
 
@@ -35,7 +43,8 @@ def max_pool(plan: Plan, layer: MaxPool, x: Array, shape: Shape, spare: bool = F
         return passed
 
     def backward(dy: Array) -> Array:
-        dx = x if spare and _squares(layer, x).size == x.size else plan.new(*x.shape)
+        is_covered = _squares(layer, x).size == x.size
+        dx = x if spare and is_covered else _new_dx(plan, x, is_covered)
         plan.by_rows(to_the_first_winner, corners(dx), dy, y, *corners(x))
         return dx
 
@@ -52,7 +61,8 @@ def average_pool(plan: Plan, layer: AvgPool, x: Array, shape: Shape) -> Planned:
         return array[:, None] if layer.is_global else array[:, :, None, :, None]
 
     def backward(dy: Array) -> Array:
-        plan.by_rows(lambda dy: dy * share, [groups(dx := plan.new(*x.shape))], means(dy))
+        dx = _new_dx(plan, x, groups(x).size == x.size)
+        plan.by_rows(lambda dy: dy * share, [groups(dx)], means(dy))
         return dx
 
     y = plan.new(len(x), *shape)
