@@ -122,9 +122,10 @@ class Standardize(Transform):
         lowest, highest = low - FAR * (high - low), high + FAR * (high - low)
         for i in np.flatnonzero(used & ((least < lowest) | (most > highest)))[:8]:
             far = np.flatnonzero((rows[:, i] < lowest[i]) | (rows[:, i] > highest[i]))
+            least_known, most_known, example = map(_spelt, (low[i], high[i], rows[far[0], i]))
             notes.append(
                 f"{names[i]}: {counted(len(far), 'row')} far outside the training range of "
-                f"{low[i]:.12g} to {high[i]:.12g}, such as {rows[far[0], i]:.12g}. "
+                f"{least_known} to {most_known}, such as {example}. "
                 "Check the units; such answers are guesses."
             )
         return notes
@@ -136,6 +137,12 @@ class Standardize(Transform):
         for code in self.state["missing"]:
             missing = missing | (rows == code)
         return np.where(missing, 0, scaled.astype(np.float32))
+
+
+def _spelt(value: float) -> str:
+    """Without the digits that are only float32's rounding."""
+    is_rounded = abs(value) < 1e7 and float(np.float32(value)) == value
+    return f"{value:.{7 if is_rounded else 12}g}"
 
 
 def _down_columns(reducer: np.ufunc, rows: Array) -> Array:
