@@ -86,7 +86,7 @@ def exports(subject: Subject) -> str:
                 except NnkitError as error:
                     reasons.append(str(error))
     if not done:
-        raise Skip(next(iter(reasons), "there is no format to export to"))
+        raise Skip(" ".join(dict.fromkeys(reasons)) or "there is no format to export to")
     return f"to {listing(done)}"
 
 
