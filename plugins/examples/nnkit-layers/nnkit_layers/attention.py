@@ -31,6 +31,6 @@ class Attention(Layer):
         changes = dscores @ self.k, dscores.swapaxes(1, 2) @ self.q, self.p.swapaxes(1, 2) @ dy
         dx = np.zeros_like(x)
         for name, change in zip("QKV", changes, strict=True):
-            self.grads[name][...] = np.tensordot(x, change, [(0, 1), (0, 1)])
+            self.grads[name][...] = np.tensordot(x, change, ((0, 1), (0, 1)))
             dx += change @ self.params[name].T
         return dx

@@ -32,8 +32,8 @@ class Recurrent(Layer):
         for t in reversed(range(x.shape[1])):
             dz[:, t] = dy * (1 - self.h[:, t + 1] ** 2)
             dy = dz[:, t] @ self.params["U"].T
-        self.grads["W"][...] = np.tensordot(x, dz, [(0, 1), (0, 1)])
-        self.grads["U"][...] = np.tensordot(self.h[:, :-1], dz, [(0, 1), (0, 1)])
+        self.grads["W"][...] = np.tensordot(x, dz, ((0, 1), (0, 1)))
+        self.grads["U"][...] = np.tensordot(self.h[:, :-1], dz, ((0, 1), (0, 1)))
         self.grads["b"][...] = dz.sum(axis=(0, 1))
         dx: Array = dz @ self.params["W"].T
         return dx
