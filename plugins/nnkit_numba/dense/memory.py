@@ -12,6 +12,7 @@ import numpy as np
 from nnkit import Array, Job
 from nnkit_builtins.engines.updates import Update
 from nnkit_builtins.layers import Dense, Dropout
+from nnkit_numba.buffers import aligned, rounded_up, state_stride
 from nnkit_numba.dense.formulas import compile_slope, compile_update, compile_value
 from nnkit_numba.machine import LANES
 
@@ -40,10 +41,6 @@ WORK = _record(
     "rows inputs are_bytes targets importance outputs scalars scalar_count "
     "scale x scratch vector zeros columns overlap"
 )
-
-
-def rounded_up(count: int, unit: int = LANES) -> int:
-    return -(-count // unit) * unit
 
 
 class Memory:
@@ -82,9 +79,8 @@ class Memory:
 
     def _array(self, count: int) -> Array:
         """Zeros that start on a cache line, with room for a vector to read beyond them."""
-        whole = np.zeros(count + LANES + PANEL, np.float32)
-        self._kept.append(whole)
-        return whole[-whole.ctypes.data % 64 // 4 :][:count]
+        self._kept.append(aligned(count + PANEL))
+        return self._kept[-1][:count]
 
     def new(self, count: int, value: float = 0) -> int:
         array = self._array(count)
@@ -111,8 +107,7 @@ class Memory:
             places.append((starts[-1] + panel * size + column + rows[:, None] * width).ravel())
             starts.append(starts[-1] + panels * size)
         self.places = np.concatenate(places)
-        # The odd distance keeps a weight and its state out of the same cache set.
-        stride, arrays = rounded_up(starts[-1], 1024) + 336, 1 + self.job.optimizer.slots
+        stride, arrays = state_stride(starts[-1]), 1 + self.job.optimizer.slots
         self.packed = self._array(arrays * stride).reshape(arrays, stride)
         self.layers["weights"] = self.packed.ctypes.data + 4 * np.array(starts[:-1])
 

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 from nnkit import Array, Layer
 from nnkit_builtins.engines.updates import Update
+from nnkit_numba.buffers import rounded_up
 from nnkit_numba.formulas import substituted
 from nnkit_numba.general.program import Program
 from nnkit_numba.general.weights import Parameter, Weights
@@ -32,7 +33,7 @@ class Plan(Program):
     def gradient(self, parameter: Parameter, parts: int | None = None) -> Array:
         """An array for each chunk to fill. At the end, their sum moves the parameter."""
         size = parameter.values.size
-        partials = self.new(parts or len(self.chunk_rows), -(-size // LANES) * LANES)[:, :size]
+        partials = self.new(parts or len(self.chunk_rows), rounded_up(size))[:, :size]
 
         def learn() -> None:
             for part in self.split(size, LANES):

@@ -16,6 +16,7 @@ import numpy as np
 
 from nnkit import Array, Shape
 from nnkit.nn.tracing import Formula, Node, Tracer, apply
+from nnkit_numba.buffers import aligned
 from nnkit_numba.formulas import description
 from nnkit_numba.general import kernels
 from nnkit_numba.machine import INT64, LANES, call_address, compiled, finished, loop, new_function
@@ -25,12 +26,6 @@ CHUNKS = 16
 SLAB = 8192  # values of a panel that stay in the nearest cache while many rows use them
 
 Call = list[int]  # a kernel's address, and its arguments
-
-
-def aligned(*shape: int) -> Array:
-    """Zeros that start on a cache line."""
-    whole = np.zeros((count := math.prod(shape)) + LANES, np.float32)
-    return whole[-whole.ctypes.data % 64 // 4 :][:count].reshape(shape)
 
 
 def cut(count: int, parts: int, unit: int = 1) -> list[slice]:

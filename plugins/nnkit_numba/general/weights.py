@@ -3,7 +3,6 @@
 Each array starts on a cache line. A W is kept in panels of a few columns, each one unbroken block.
 """
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,8 +11,8 @@ import numpy as np
 from nnkit import Array, Layer
 from nnkit.nn.sequential import Sequential
 from nnkit_builtins.layers import Conv, Dense
-from nnkit_numba.general.program import aligned, panels
-from nnkit_numba.machine import LANES
+from nnkit_numba.buffers import aligned, rounded_up, state_stride
+from nnkit_numba.general.program import panels
 
 
 class Parameter(NamedTuple):
@@ -35,9 +34,8 @@ class Weights:
     def __init__(self, network: Sequential, state: Array | None = None) -> None:
         self._flat = [network.params, *([] if state is None else state)]
         arrays = [(one, *item) for one in network.all_layers for item in one.params.items()]
-        starts = np.cumsum([0, *(math.ceil(a.size / LANES) * LANES for _, _, a in arrays)]).tolist()
-        # The odd distance keeps a weight and its state out of the same cache set.
-        self.packed = aligned(len(self._flat), math.ceil(starts[-1] / 1024) * 1024 + 336)
+        starts = np.cumsum([0, *(rounded_up(a.size) for _, _, a in arrays)]).tolist()
+        self.packed = aligned(len(self._flat), state_stride(starts[-1]))
         self._parameters, self._states = {}, dict[tuple[int, str], tuple[Layer, Array]]()
         for (layer, name, array), start in zip(arrays, starts, strict=False):
             places: Array | slice = slice(None)
