@@ -1,6 +1,7 @@
 """An epoch in each peer, written as its own experts would write it. Each returns a function."""
 
 import itertools
+import json
 import warnings
 from functools import partial
 
@@ -29,11 +30,10 @@ def torch_from(specs, shape):
     for spec in [*specs.split(), "dense:10"]:
         name, _, rest = spec.partition(":")
         first, *others = (f"16,{rest}" if "=" in rest.split(",")[0] else rest).split(",")
-        options = {key: int(value) for key, value in (one.split("=") for one in others)}
+        options = {key: json.loads(value) for key, value in (one.split("=") for one in others)}
         if name == "conv":
-            new = [
-                nn.Conv2d(x.shape[1], int(first), options.get("size", 3), 1, options.get("pad", 0))
-            ]
+            sizes = x.shape[1], int(first), options.get("size", 3), 1, options.get("pad", 0)
+            new = [nn.Conv2d(*sizes, bias=options.get("bias", True))]
         elif name == "dense":
             new = [nn.Flatten()] * (x.ndim > 2) + [nn.Linear(x[0].numel(), int(first))]
         elif name == "dropout":

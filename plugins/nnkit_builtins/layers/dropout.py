@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from nnkit import Array, Layer, Shape
@@ -18,7 +20,10 @@ class Dropout(Layer):
         return in_shape
 
     def draw_mask(self, shape: Shape) -> Array:
-        kept = self.rng.random(shape, np.float32) >= self.rate
+        # 16 random bits are enough for a unit, and far quicker to draw than a float.
+        count = math.prod(shape)
+        draws = self.rng.bit_generator.random_raw(-(-count // 4)).view("<u2")[:count]
+        kept = draws.reshape(shape) >= int(self.rate * 2**16)
         return np.multiply(kept, 1 / (1 - self.rate), dtype=np.float32)
 
     def forward(self, x: Array, training: bool) -> Array:
