@@ -31,6 +31,7 @@ nav:
       - reference/tables.md
       - reference/pictures.md
       - reference/models.md
+      - reference/scores.md
       - reference/plugins.md
       - reference/built-ins.md
       - reference/python.md

@@ -6,6 +6,7 @@ from nnkit.data.dataset import Data, Dataset, Schema
 from nnkit.data.transform import Augmentation, Transform
 from nnkit.engine import Engine, Job, Span
 from nnkit.errors import Diverged, NnkitError, NnkitWarning
+from nnkit.explanation import explain
 from nnkit.model.model import Model, load
 from nnkit.model.scores import Score, r_squared
 from nnkit.nn.base import (
@@ -22,6 +23,7 @@ from nnkit.nn.base import (
     Schedule,
     Shape,
 )
+from nnkit.nn.ensemble import Ensemble
 from nnkit.nn.sequential import Chain
 from nnkit.options import Flag
 from nnkit.registry.contracts import Callback, Format, Record, Search, TrainingState
@@ -38,10 +40,11 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Activation", "Array", "Augmentation", "Callback", "Chain", "Data", "Dataset", "Diverged",
-    "Engine", "Flag", "Format", "Initializer", "Interrupted", "Job", "Layer", "Layers", "Loss",
-    "Metric", "Model", "Network", "NnkitError", "NnkitWarning", "Operator", "Optimizer", "Part",
-    "Record", "Registry", "Schedule", "Schema", "Score", "Search", "Settings", "Shape", "Span",
-    "TrainingState", "Transform", "Watcher", "compare", "hookimpl", "load", "r_squared", "train",
+    "Engine", "Ensemble", "Flag", "Format", "Initializer", "Interrupted", "Job", "Layer", "Layers",
+    "Loss", "Metric", "Model", "Network", "NnkitError", "NnkitWarning", "Operator", "Optimizer",
+    "Part", "Record", "Registry", "Schedule", "Schema", "Score", "Search", "Settings", "Shape",
+    "Span", "TrainingState", "Transform", "Watcher", "compare", "explain", "hookimpl", "load",
+    "r_squared", "train",
 ]  # fmt: skip
 
 

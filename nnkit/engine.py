@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar
@@ -29,6 +30,11 @@ class Engine(Part):
             update(lr, step)
             outputs.append(activations[-1].copy())
         return np.concatenate(outputs)
+
+    def submit(self, job: Job, span: Span) -> Callable[[], Array]:
+        """Begin `run`, and return what waits for its outputs, so that members can work at once."""
+        outputs = self.run(job, span)
+        return lambda: outputs
 
     def updater(self, job: Job) -> Callable[[float, int], None]:
         """What moves the weights, given the learning rate and the step's number."""
@@ -62,6 +68,10 @@ class Engine(Part):
     def start(self, job: Job) -> None:
         """Get ready for spans. Until `flush`, it may work on its own copy of weights and state."""
 
+    def validating(self) -> AbstractContextManager[None]:
+        """The context in which validation rows are scored, between spans."""
+        return nullcontext()
+
     def flush(self, job: Job) -> None:
         """Bring the network's params and the job's state up to date. More spans may follow."""
 
@@ -78,6 +88,7 @@ class Job:
     watcher: Watcher = field(default_factory=Watcher)
     transforms: list[Transform] = field(default_factory=list)
     step: int = 0  # steps taken so far
+    members: int = 1  # of the ensemble; each has a job and an engine of its own
 
     def __post_init__(self) -> None:
         self.state = np.zeros((self.optimizer.slots, self.network.params.size), np.float32)

@@ -1,5 +1,6 @@
 """The errors that a user can fix, and the wording they share."""
 
+import math
 from collections.abc import Iterable
 from typing import SupportsInt
 
@@ -36,6 +37,13 @@ def listing(items: Iterable[object], most: int = 20) -> str:
 def counted(count: SupportsInt, noun: str) -> str:
     """Such as '1 row' and '1,200 rows'."""
     return f"{int(count):,} {noun}{'' if int(count) == 1 else 's'}"
+
+
+def readable(value: float) -> str:
+    """Four digits or all the whole ones, with no exponent unless it is extreme: 25,251; 0.01234."""
+    if not 1e-6 <= abs(value) < 1e15:
+        return f"{value:.4g}"
+    return f"{value:,.{max(3 - math.floor(math.log10(abs(value))), 0)}f}"
 
 
 def missing_extra(purpose: str, extra: str) -> NnkitError:

@@ -28,59 +28,88 @@ class Predictions:
     answers: list[Any]  # labels, or numbers; None for a row that has none, such as a blank picture
     probabilities: Array | None
     notes: list[str]
-    labels: list[str] | None = None  # the names, where a row may have several
+    names: list[str]  # of the classes or labels
+    confidence: Array | None  # the probability of each row's class
 
-    def entries(self) -> list[dict[str, Any]]:
+    def entries(self, probabilities: bool = False) -> list[dict[str, Any]]:
         """For each row its `id`, and its `label` and `confidence`, its `labels`, or its `value`."""
-        if self.labels:
-            found = ([*compress(self.labels, np.ravel(answer))] for answer in self.answers)
-            return [{"id": i, "labels": own} for i, own in zip(self.ids, found, strict=True)]
+        entries = self._answers()
+        for entry, row in (
+            zip(entries, self.probability_rows(), strict=True) if probabilities else ()
+        ):
+            entry["probabilities"] = dict(zip(self.names, row, strict=True))
+        return entries
+
+    def probability_rows(self) -> list[list[float | None]]:
         if self.probabilities is None:
+            raise NnkitError("This model predicts a number, so it has no --probabilities.")
+        rows: list[list[float | None]] = self.probabilities.astype(float).round(7).tolist()
+        for row in self.data.skipped:
+            rows[row] = [None] * len(self.names)
+        return rows
+
+    def _answers(self) -> list[dict[str, Any]]:
+        if self.data.multilabel:
+            found = ([*compress(self.names, np.ravel(answer))] for answer in self.answers)
+            return [{"id": i, "labels": own} for i, own in zip(self.ids, found, strict=True)]
+        if self.confidence is None:
             return [
                 {"id": i, "value": value} for i, value in zip(self.ids, self.answers, strict=True)
             ]
-        rows = zip(self.ids, self.answers, self.probabilities.max(axis=1).tolist(), strict=True)
+        rows = zip(self.ids, self.answers, self.confidence.tolist(), strict=True)
         entries = [{"id": i, "label": str(label), "confidence": sure} for i, label, sure in rows]
         for row, reason in self.data.skipped.items():
             entries[row] |= {"label": None, "confidence": 0.0, "note": reason}
         return entries
 
 
-def predictions(model: Model, source: Any, first_row: int = 1, **reading: Any) -> Predictions:
+def predictions(
+    model: Model,
+    source: Any,
+    first_row: int = 1,
+    threshold: float | str | None = None,
+    **reading: Any,
+) -> Predictions:
     """Answer every row of a source; of a data set with a test part, that part's rows."""
-    data = model.read(source, **reading)
+    head, data = model.head.with_threshold(threshold), model.read(source, **reading)
     data = data.test or data
     outputs, notes = model.infer(data.x)
-    if model.classes:
-        answers = model.head.answers(outputs).tolist()
-        probabilities = model.head.probabilities(outputs)
+    probabilities = None if model.schema.task == "regression" else head.probabilities(outputs)
+    if model.classes and probabilities is not None:
+        answers = head.answers(outputs).tolist()
+        confidence = probabilities[np.arange(len(outputs)), head.classes(outputs)]
     else:
-        answers, probabilities = model.head.rounded(model.head.answers(outputs)), None
+        answers, confidence = head.rounded(head.answers(outputs)), None
     for row in data.skipped:
         answers[row] = None
     ids = data.ids or [str(row) for row in range(first_row, first_row + len(answers))]
-    labels = model.schema.targets if model.schema.multilabel else None
-    return Predictions(data, ids, answers, probabilities, data.notes + notes, labels)
+    names = [str(name) for name in model.classes or model.schema.targets or ()]
+    return Predictions(data, ids, answers, probabilities, data.notes + notes, names, confidence)
 
 
 def table_of(
-    model: Model, results: Sequence[Predictions], header: str | None = None
+    model: Model,
+    results: Sequence[Predictions],
+    header: str | None = None,
+    probabilities: bool = False,
 ) -> list[list[Any]]:
-    """A header, then a row for each input: its id and its answer."""
+    """A header, then a row for each input: its id, its answer and, if wanted, its probabilities."""
     target = model.schema.target or ("label" if model.classes else "value")
     count = 1 if model.classes else model.network.shapes[-1][0]
     numbered = [target] if count == 1 else [f"{target}{i + 1}" for i in range(count)]
     names = [results[0].data.id_name, *(model.schema.targets or numbered)]
+    pairs = (pair for result in results for pair in zip(result.ids, result.answers, strict=True))
+    rows = [[i, *answer] if isinstance(answer, list) else [i, answer] for i, answer in pairs]
+    if probabilities:
+        names += [f"probability_{name}" for name in results[0].names]
+        further = (row for result in results for row in result.probability_rows())
+        rows = [row + more for row, more in zip(rows, further, strict=True)]
     if header is not None:
         given = [name.strip() for name in header.split(",")]
         if len(given) != len(names):
             raise NnkitError(f"--header needs {len(names)} names, in place of {','.join(names)}")
         names = given
-    rows = [pair for result in results for pair in zip(result.ids, result.answers, strict=True)]
-    return [
-        names,
-        *([i, *answer] if isinstance(answer, list) else [i, answer] for i, answer in rows),
-    ]
+    return [names, *rows]
 
 
 def write_csv(rows: Iterable[Iterable[Any]], file: TextIO) -> None:

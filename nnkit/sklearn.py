@@ -4,24 +4,29 @@ from typing import Any, Self
 
 import numpy as np
 
-from nnkit.errors import missing_extra
+from nnkit.data.dataset import Data
+from nnkit.data.hashing import row_keys
+from nnkit.errors import NnkitError, missing_extra
 from nnkit.nn.base import Array
-from nnkit.training.run import train
+from nnkit.training.run import Run, prepare
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.utils import check_array, check_consistent_length, column_or_1d, gen_batches
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 except ImportError as error:
     raise ImportError(str(missing_extra("nnkit.sklearn", "sklearn"))) from error
 
 NUMBERS = {"dtype": [np.float64, np.float32, np.uint8], "ensure_all_finite": "allow-nan"}
+MAX_COPIES = 5  # of the average row; larger whole weights scale the loss, as fractions do
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
     """The keywords are those of `nnkit.train`; `options` is a dict of any others.
 
-    None takes the default for data of that size. No rows are held out for testing.
+    None takes the default for data of that size. No rows are held out for testing. A DataFrame may
+    have text columns, which are read as a table's are.
     """
 
     def __init__(
@@ -43,21 +48,50 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self.optimizer, self.lr, self.epochs, self.batch_size = optimizer, lr, epochs, batch_size
         self.random_state, self.plugin, self.options = random_state, plugin, options
 
-    def _train(self, x: Array, y: Array, task: str) -> Self:
+    def _rows(self, x: Any, y: Any, sample_weight: Any) -> tuple[Any, Array, Array | None]:
+        """The checked rows with their targets, and any weights that are no copies."""
+        is_number = isinstance(self, RegressorMixin)
+        self._has_text = hasattr(x, "columns") and any(t.kind not in "biuf" for t in x.dtypes)
+        if self._has_text:
+            validate_data(self, x, y, skip_check_array=True)
+            y = check_array(y, ensure_2d=False) if is_number else column_or_1d(y)
+            check_consistent_length(x, y)
+        else:
+            x, y = validate_data(self, x, y, y_numeric=is_number, multi_output=is_number, **NUMBERS)
+        if sample_weight is None:
+            return x, y, None
+        weights = np.asarray(sample_weight, float)
+        if weights.shape != (len(y),) or not (np.isfinite(weights) & (weights >= 0)).all():
+            raise NnkitError("sample_weight needs a number of at least 0 for each row.")
+        if not weights.any():
+            raise NnkitError("Every sample weight is zero, so there is nothing to learn.")
+        are_copies = (weights % 1 == 0).all() and weights.mean() <= MAX_COPIES
+        rows = np.repeat(np.arange(len(y)), weights.astype(int) if are_copies else weights > 0)
+        return x.take(rows, axis=0), y[rows], None if are_copies else weights[rows]
+
+    def _train(self, x: Any, y: Array, weights: Array | None, task: str) -> Self:
         settings = self.get_params(deep=False)
         options, seed = settings.pop("options") or {}, settings.pop("random_state")
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
         # A pipeline may hand over 784 columns of anything, so they are not taken for pictures.
         fixed = {"task": task, "holdout": 0, "image_shape": "none", "seed": seed}
-        self.model_ = train((x, y), **(fixed | settings | options))
+        if not self._has_text and options.get("shuffle", True):  # so the given order cannot matter
+            order = np.argsort(row_keys(Data(x.astype(float), y.reshape(len(y), -1) * 1.0)))
+            x, y, weights = x[order], y[order], weights if weights is None else weights[order]
+        prepared = prepare((x, y), fixed | settings | options)
+        prepared.rows.data.weights = weights
+        self.model_ = Run(prepared).fit()
         return self
 
     def _outputs(self, x: Any) -> Array:
         check_is_fitted(self)
-        rows = validate_data(self, x, reset=False, **NUMBERS)
+        rows = validate_data(self, x, reset=False, skip_check_array=self._has_text, **NUMBERS)
+        if self._has_text:
+            return self.model_.outputs(rows)
         # In float64, so that a row's answer does not depend on which rows come with it.
-        return self.model_.network.forward(self.model_.prepare(rows).astype(np.float64))[-1]
+        parts = (self.model_.prepare(rows[part]) for part in gen_batches(len(rows), 1024))
+        return np.concatenate([self.model_.network.forward(x.astype(float))[-1] for x in parts])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -68,11 +102,11 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     __doc__ = _Estimator.__doc__
 
-    def fit(self, X: Any, y: Any) -> Self:
-        x, y = validate_data(self, X, y, **NUMBERS)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        x, y, weights = self._rows(X, y, sample_weight)
         check_classification_targets(y)
         self.classes_, indices = np.unique(y, return_inverse=True)
-        return self._train(x, indices, "classification")
+        return self._train(x, indices, weights, "classification")
 
     def predict_proba(self, X: Any) -> Array:
         outputs = self._outputs(X)
@@ -87,10 +121,10 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     __doc__ = _Estimator.__doc__
 
-    def fit(self, X: Any, y: Any) -> Self:
-        x, y = validate_data(self, X, y, y_numeric=True, multi_output=True, **NUMBERS)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        x, y, weights = self._rows(X, y, sample_weight)
         self._target_shape = y.shape[1:]
-        return self._train(x, y, "regression")
+        return self._train(x, y, weights, "regression")
 
     def predict(self, X: Any) -> Array:
         outputs = self._outputs(X)

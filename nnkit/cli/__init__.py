@@ -21,6 +21,7 @@ COMMANDS = {
     "run": ("run.run", "Train a network and score it on test rows."),
     "eval": ("models.evaluate", "Score a model, with its confusion matrix and worst mistakes."),
     "predict": ("models.predict", "Answer rows or pictures: a table, or CSV in a pipe."),
+    "explain": ("explain.explain", "Rank a table's columns by how much a model needs them."),
     "show": ("show.show", "Look at a data set, a model, or a sample inside a model."),
     "draw": ("draw.draw", "Draw in the browser, and watch the model answer."),
     "compare": ("compare.compare", "Rank every combination of the flags that are repeated."),

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from nnkit.cli.console import Screen, one_line
+from nnkit.errors import readable
 from nnkit.nn.base import Array
-from nnkit.views import Curves, Matrix, View
+from nnkit.views import Bars, Curves, Matrix, View
 
 SHADES = " .:-=+*#%@"
 MARKS = "*o+x#@%&"
@@ -54,7 +55,7 @@ def _colour(pixel: Array) -> str:
 def show_curves(
     screen: Screen, title: str, curves: Mapping[str, tuple[Array, Array]], height: int = 10
 ) -> None:
-    """Curves, each a pair of x and y, on fractiond axes."""
+    """Curves, each a pair of x and y, on shared axes."""
     from rich.text import Text
 
     width = min(screen.console.width, 80) - 14
@@ -90,6 +91,15 @@ def show_views(screen: Screen, views: Sequence[View]) -> None:
         elif isinstance(view, Matrix):
             screen.line(f"\n{view.title}", "bold")
             _show_matrix(screen, view)
+        elif isinstance(view, Bars):
+            screen.line(f"\n{view.title}", "bold")
+            longest = max(*view.values.values(), 1e-30)
+            places = len(readable(longest).partition(".")[2][:7])  # so that the points line up
+            rows = (
+                [name, f"{value:z,.{places}f}", bar(screen, max(value, 0) / longest, 30)]
+                for name, value in view.values.items()
+            )
+            screen.table([], rows, "lrl")
         elif view.pictures:
             screen.line(f"\n{view.title}", "bold")
             show_pictures(screen, view.pictures[:MAX_PICTURES], view.captions[:MAX_PICTURES])

@@ -10,7 +10,7 @@ from nnkit import comparison
 from nnkit.cli import art
 from nnkit.cli.console import Bar, Screen, outliving_its_reader, print_json
 from nnkit.cli.options import DatasetArgument, Json, Plot, with_settings
-from nnkit.errors import NnkitError, counted, listing
+from nnkit.errors import NnkitError, counted, listing, readable
 from nnkit.registry.registry import Registry
 from nnkit.settings.fields import flag
 from nnkit.views import Curves, plots
@@ -73,13 +73,11 @@ def compare(
 
 def _show_ranking(screen: Screen, result: comparison.Comparison, seeds: int) -> None:
     def spelt(score: float | None) -> str:
-        return (
-            ""
-            if score is None
-            else f"{score:.2%}"
-            if result.measure == "accuracy"
-            else f"{score:.4f}"
-        )
+        if score is None:
+            return ""
+        if result.measure == "accuracy":
+            return f"{score:.2%}"
+        return f"{score:.4f}" if 1e-3 < abs(score) < 10 or not score else readable(score)
 
     names = [flag(name)[2:] for name in result.trials[0].settings]
     rows = [
@@ -94,8 +92,9 @@ def _show_ranking(screen: Screen, result: comparison.Comparison, seeds: int) -> 
         ]
         for i, trial in enumerate(result.trials, 1)
     ]
+    judges = f"rows in {result.folds} folds" if result.folds else "validation rows"
     screen.line(
-        f"Ranked by {result.measure} on {result.validation_rows:,} validation rows, "
+        f"Ranked by {result.measure} on {result.validation_rows:,} {judges}, "
         f"{counted(seeds, 'seed')} each\n"
     )
     screen.table(["rank", *names, "mean", "spread", "seconds"], rows, "r" + "l" * len(names))

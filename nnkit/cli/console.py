@@ -64,7 +64,8 @@ class Screen:
         from rich.table import Table
 
         table = Table(box=None, pad_edge=False, header_style="bold", padding=(0, 1))
-        for i, name in enumerate(header):
+        table.show_header = bool(header)
+        for i, name in enumerate(header or align):
             table.add_column(
                 one_line(name),
                 justify="left" if align[i : i + 1] == "l" else "right",

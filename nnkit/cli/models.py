@@ -18,7 +18,9 @@ from nnkit.cli.options import (
     Json,
     ModelArgument,
     Plot,
+    Threshold,
     for_reading,
+    for_scoring,
     single,
     with_settings,
 )
@@ -35,10 +37,11 @@ MAX_ROWS_ON_SCREEN = 2000
 MAX_PICTURES_ON_SCREEN = 24
 
 
-@with_settings(lambda name, about, kinds: name == "metric" or for_reading(name, about, kinds))
+@with_settings(for_scoring)
 def evaluate(
     model: ModelArgument,
     dataset: DatasetArgument,
+    threshold: Threshold = None,
     json: Json = False,
     plot: Plot = None,
     force: Force = False,
@@ -50,7 +53,7 @@ def evaluate(
         plots.check_destination(plot, force)
     loaded = load(model, registry)
     with warnings.catch_warnings(action="ignore", category=NnkitWarning):  # they are notes too
-        score = loaded.evaluate(dataset, **single(flags))
+        score = loaded.evaluate(dataset, threshold=threshold, **single(flags))
     screen, shown = Screen(), list[views.View]()
     screen.notes(score.notes)
     if score.classes:
@@ -109,6 +112,10 @@ def predict(
     header: Annotated[
         str | None, typer.Option(metavar="NAMES", help="Column names, such as ImageId,Label.")
     ] = None,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Add a column for each class.")
+    ] = False,
+    threshold: Threshold = None,
     json: Json = False,
     force: Force = False,
     *,
@@ -120,14 +127,16 @@ def predict(
     loaded, results = load(model, registry), list[Predictions]()
     for source in inputs:
         first_row = 1 + sum(len(result.ids) for result in results)
-        results.append(predictions(loaded, source, first_row, **single(flags)))
+        results.append(predictions(loaded, source, first_row, threshold, **single(flags)))
     Screen(errors=True).notes(note for result in results for note in result.notes)
-    table = table_of(loaded, results, header)
+    table = table_of(loaded, results, header, probabilities)
     if output:
         save_csv(table, output)
         Screen(errors=True).verbatim(f"Wrote {len(table) - 1:,} rows to {output}")
     if json:
-        print_json([entry for result in results for entry in result.entries()])
+        print_json([entry for result in results for entry in result.entries(probabilities)])
+    elif not output and sys.stdout.isatty() and probabilities:
+        _show_table(Screen(), table[0], table[1:], "rl")
     elif not output and sys.stdout.isatty():
         _show_answers(Screen(), loaded, results, table)
     elif not output:
@@ -161,12 +170,14 @@ def _show_answers(
         entries = [entry for result in results for entry in result.entries()]
         header = [*header, "confidence"]
         rows = [[e["id"], e.get("note") or e["label"], f"{e['confidence']:.1%}"] for e in entries]
+    _show_table(screen, header, rows, "" if model.schema.task == "regression" else "rl")
+
+
+def _show_table(screen: Screen, header: list[Any], rows: list[list[Any]], align: str) -> None:
     if len(header) > (columns := max(screen.console.width // 13, 3)):
         screen.line(f"Of {len(header) - 1:,} values a row, these are the first. --output has all.")
         header, rows = header[:columns], [row[:columns] for row in rows]
-    screen.table(
-        header, rows[:MAX_ROWS_ON_SCREEN], "" if model.schema.task == "regression" else "rl"
-    )
+    screen.table(header, rows[:MAX_ROWS_ON_SCREEN], align)
     if len(rows) > MAX_ROWS_ON_SCREEN:
         screen.line(
             f"... and {len(rows) - MAX_ROWS_ON_SCREEN:,} more. For all, use --output FILE.csv"

@@ -24,6 +24,10 @@ ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A file tha
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace the output file, whatever it holds.")]
 Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw it as .png or .svg.")]
+Threshold = Annotated[
+    str | None,
+    typer.Option(metavar="P", help="Answer the second class above this probability; or CLASS=P."),
+]
 
 
 def registry_for(arguments: Sequence[str]) -> Registry:
@@ -53,6 +57,10 @@ def with_settings(wanted: Wanted) -> Callable[[Command], Command]:
 def for_reading(name: str, about: Flag, kinds: set[str]) -> bool:
     """The readers' options that may be given for a model that exists."""
     return "dataset" in kinds and about.scope != "fixed"
+
+
+def for_scoring(name: str, about: Flag, kinds: set[str]) -> bool:
+    return name == "metric" or for_reading(name, about, kinds)
 
 
 def completed(command: Callable[..., Any], registry: Registry) -> Callable[..., Any]:

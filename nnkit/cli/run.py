@@ -4,6 +4,7 @@ import math
 import shlex
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,15 @@ import typer
 
 from nnkit.cli.console import Bar, Screen, outliving_its_reader, print_json
 from nnkit.cli.options import DatasetArgument, Json, single, with_settings
-from nnkit.cli.report import describe_data, describe_training, show_reconstructions, show_score
+from nnkit.cli.report import (
+    describe_data,
+    describe_network,
+    describe_training,
+    show_folds,
+    show_reconstructions,
+    show_score,
+)
+from nnkit.errors import readable
 from nnkit.model import files
 from nnkit.model.model import Model
 from nnkit.registry.registry import Registry
@@ -41,9 +50,11 @@ def run(dataset: DatasetArgument, json: Json = False, *, registry: Registry, **f
         raise typer.Exit(130) from None
     score, seconds = model.score, job.trainer.state.seconds
     screen.line()
+    if model.folds:
+        show_folds(screen, model.folds)
     if score:
         screen.notes(note for note in score.notes if note not in job.data.notes)
-        show_score(screen, score)
+        show_score(screen, score, "Test" if job.rows.test else "Cross-validated")
         show_reconstructions(screen, score)
         screen.line()
     else:
@@ -59,6 +70,7 @@ def run(dataset: DatasetArgument, json: Json = False, *, registry: Registry, **f
             | {
                 "epochs": model.history,
                 "generations": model.generations,
+                "folds": [fold.figures() for fold in model.folds],
                 "findings": model.findings,
             }
         )
@@ -76,6 +88,13 @@ def _resuming_command(dataset: str, model: Model, checkpoint: Path) -> str:
     words += [word for path in model.registry.files for word in ("--plugin", path)]
     words += ["--force"] if settings.force else []
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+
+
+def _judging(run: Run) -> Iterator[str]:
+    if folds := run.rows.member_folds:
+        yield f"Each network leaves out its own {len(folds[0]):,} training rows, to validate on."
+    if count := run.model.settings.folds:
+        yield f"The score comes from {count} folds, each with a model of its own."
 
 
 class Narrator(Bar):
@@ -100,7 +119,8 @@ class Narrator(Bar):
             [
                 ("Data", f"{run.data.name}: {rows} rows; {describe_data(run.model.schema)}"),
                 *(("", note) for note in run.data.notes),
-                ("Network", run.model.network),
+                *describe_network(run.model),
+                *(("", line) for line in _judging(run)),
                 *describe_training(run.model),
                 ("Engine", run.trainer.engine),
             ]
@@ -118,7 +138,7 @@ class Narrator(Bar):
             cells["validation F1"] = f"{entry['validation_f1']:.4f}"
         for name in self.run.metrics:
             if f"validation_{name}" in entry and name not in ("accuracy", "r2", "f1"):
-                cells[name] = f"{entry[f'validation_{name}']:.4g}"
+                cells[name] = readable(entry[f"validation_{name}"])
         if self.run.metrics:  # to make room for them
             cells = {name.replace("validation", "val."): cell for name, cell in cells.items()}
         cells["seconds"] = f"{entry['seconds']:.2f}"

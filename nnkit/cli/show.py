@@ -15,6 +15,7 @@ from nnkit.data.dataset import Data
 from nnkit.errors import NnkitError, listing
 from nnkit.model import files
 from nnkit.model.model import Model, load
+from nnkit.nn.ensemble import activations_of, members_of
 from nnkit.registry.registry import Registry
 from nnkit.settings.fields import checked
 from nnkit.sources import load_data
@@ -117,7 +118,7 @@ def _dataset(screen: Screen, data: Data, index: list[int] | None) -> tuple[Any, 
 
 
 def _model(screen: Screen, model: Model) -> tuple[Any, list[views.View]]:
-    network, schema = model.network, model.schema
+    (network, *others), schema = members_of(model.network), model.schema
     facts = [("Model", describe_data(schema))]
     facts += [("Classes", listing(schema.classes, 30))] if schema.classes else []
     facts += (
@@ -128,6 +129,7 @@ def _model(screen: Screen, model: Model) -> tuple[Any, list[views.View]]:
         if model.checkpoint
         else []
     )
+    facts += [("Ensemble", f"{len(others) + 1} networks like the one below")] * bool(others)
     screen.facts([*facts, *describe_training(model)])
     layers = [
         {
@@ -159,7 +161,8 @@ def _journey(screen: Screen, model: Model, data: Data, row: int) -> tuple[Any, l
     data = data.test or data
     raw = data.x.take(views.require_rows(data, [row]), axis=0)
     screen.notes(data.notes + model.check(raw))
-    activations, names = model.network.forward(model.prepare(raw)), ["input", *model.network.names]
+    activations = activations_of(model.network, model.prepare(raw))
+    names = ["input", *members_of(model.network)[0].names]
     rows = [
         [
             name,

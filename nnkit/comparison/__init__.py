@@ -87,13 +87,19 @@ def compare(
         metrics = make_metrics(prepared.metric, shared.training.schema(), registry)
         measure = next(iter(metrics), FIGURES[shared.training.task][0])
         higher = metrics[measure].higher_is_better if metrics else True
-        comparison = Comparison(trials, measure, len(shared.validation.x), higher)
+        comparison = Comparison(
+            trials,
+            measure,
+            len((shared.validation or shared.training).x),
+            higher,
+            shared.options["folds"],
+        )
         if (winner := comparison.winner) and (test := prepared.test):
             models = (ledger.model(winner.settings, seed) for seed in winner.runs)
             scores = [model.score_rows(test.data, test.chosen) for model in models]
             for score in scores:
                 score.measure(metrics)
-            winner.test = statistics.fmean(score.ranking_figure for score in scores)
+            winner.test = statistics.fmean(score.figure(measure) for score in scores)
     if table:
         save_csv(comparison.table(), table)
     return comparison

@@ -23,6 +23,7 @@ class Ledger:
         data = [
             (fingerprint(row_keys(d)), d.schema(), dict(d.suggested))
             for d in (shared.training, shared.validation)
+            if d
         ]
         self.common.update(repr(data).encode())
         for content in (

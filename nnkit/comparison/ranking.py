@@ -73,6 +73,7 @@ class Comparison:
     measure: str
     validation_rows: int
     higher_is_better: bool = True
+    folds: int | None = None  # of a cross-validation, in which all those rows train too
 
     def __post_init__(self) -> None:
         good = [trial for trial in self.trials if not trial.error]

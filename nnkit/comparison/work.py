@@ -7,12 +7,11 @@ import pickle
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
-import numpy as np
 
 from nnkit.data.dataset import Data
 from nnkit.data.hashing import input_keys
@@ -34,7 +33,7 @@ VALIDATION_FRACTION = 0.15
 
 def is_about_data(name: str, registry: Registry) -> bool:
     if name in FLAGS:
-        return name in ("validation", "test", "holdout", "split_seed")
+        return name in ("validation", "test", "holdout", "split_seed", "folds")
     return all(entry.kind == "dataset" for entry in registry.settings()[name].takers)
 
 
@@ -43,7 +42,7 @@ class Shared:
     """All that a worker needs, since it may not see this machine's files. No test row is here."""
 
     training: Data
-    validation: Data
+    validation: Data | None  # None where folds take its place
     options: dict[str, Any]
     files: dict[str, bytes]  # plugin, preset and config files, by the path that they were given as
     places: dict[str, tuple[str, ...]]  # the parts of their full paths, for copies to lie alike
@@ -94,13 +93,16 @@ def share(
     about_data |= {
         "seed": given.seed,
         "plugin": registry,
+        "folds": None,
         "validation": None if is_zero else given.validation,
     }
+    if given.folds:
+        about_data["validation"] = 0
     rows = prepare(dataset, about_data, watcher).rows
-    if not rows.validation:  # a truth table has no row to spare, and is its own measure
+    if not (rows.validation or given.folds):
+        # A truth table has no row to spare, and is its own measure.
         validation = VALIDATION_FRACTION if len(rows.index) >= 20 else rows.data
         rows = prepare(rows.data, about_data | {"validation": validation}).rows
-    assert rows.validation
     notes, test = list(rows.data.notes), rows.test
     if test and test.chosen is None:
         unseen, doubts = unseen_rows(rows.seen, test.data)
@@ -112,8 +114,9 @@ def share(
     paths = [*registry.files, *own, *configs]
     shared = Shared(
         _copied(Rows(rows.data, rows.index)),
-        _copied(rows.validation),
-        {k: v for k, v in fixed.items() if k != "force" and not is_about_data(k, registry)},
+        None if given.folds or not rows.validation else _copied(rows.validation),
+        {k: v for k, v in fixed.items() if k != "force" and not is_about_data(k, registry)}
+        | {"folds": given.folds, "split_seed": given.seed_of_split},
         {path: Path(path).read_bytes() for path in paths},
         {path: Path(path).resolve().parts[1:] for path in paths},
         registry.files,
@@ -140,19 +143,8 @@ def _pickled(objects: list[Any], registry: Registry) -> bytes:
 
 
 def _copied(rows: Rows) -> Data:
-    data, index = rows.data, np.arange(len(rows)) if rows.chosen is None else rows.chosen
-    assert data.y is not None
-    keys = input_keys(data)[index]
-    return replace(
-        data,
-        x=data.x.take(index, axis=0),
-        y=data.y[index],
-        keys=keys,
-        identity=None if data.identity is None else data.identity[index],
-        ids=None,
-        test=None,
-        validation=None,
-    )
+    input_keys(rows.data)  # which tell rows apart as the whole data does
+    return rows.data.take(rows.index)
 
 
 def train_once(
@@ -177,15 +169,14 @@ def train_once(
             plugins = [*(local[path] for path in shared.plugins), *objects]
             run = Run(prepare(shared.training, options | {"plugin": Registry(plugins)}))
             model = run.fit()
-            assert run.rows.validation
-            score = run.score(run.rows.validation)
+            score = run.cross_validated() or run.score(run.rows.validation or Rows(run.data))
     except Exception as error:
         known = str(error) if isinstance(error, NnkitError) else blame(error)
         return {"error": known or f"{type(error).__name__}: {error}"}, None
-    figure = next(iter(score.metrics), score.main_figure)
+    figure = next(iter(run.metrics), score.main_figure)
     return {
-        "score": score.ranking_figure,
+        "score": score.figure(figure),
         "loss": score.loss,
         "seconds": run.trainer.state.seconds,
-        "curve": [entry[f"validation_{figure}"] for entry in model.history],
+        "curve": [entry[f"validation_{figure}"] for entry in model.history if run.validation],
     }, model.record()

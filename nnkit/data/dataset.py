@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -13,6 +13,7 @@ from nnkit.specs import parse_specs
 from nnkit.watcher import Watcher
 
 Label: TypeAlias = str | int | float | bool
+BY_ROW = ("x", "y", "identity", "keys", "weights", "groups", "times")
 
 
 @dataclass(kw_only=True)
@@ -59,7 +60,11 @@ class Data(Schema):
     test: Data | None = None
     validation: Data | None = None
     suggested: Mapping[str, Any] = field(default_factory=dict)  # settings that suit this data
-    suggest: Callable[[Data, int], Mapping[str, Any]] | None = None  # those for this many rows
+    # Suggestions for this many rows and, if the last is true, for a network that the user states.
+    suggest: Callable[[Data, int, bool], Mapping[str, Any]] | None = None
+    weights: Array | None = None  # each row's sample weight
+    groups: Array | None = None  # whole numbers; rows with the same one stay on one side of a split
+    times: Array | None = None  # numbers; the rows with the highest are held out
     notes: list[str] = field(default_factory=list)  # what the reader decided
     identity: Array | None = None  # numbers that tell rows apart, where `x` will not do
     keys: Array | None = None  # a hash of each row; the core fills it in
@@ -84,6 +89,12 @@ class Data(Schema):
     def strata(self) -> Array:
         """Each row's class, or 0 where the target is a number."""
         return self.y if self.classes and self.y is not None else np.zeros(len(self.x), np.intp)
+
+    def take(self, index: Array) -> Data:
+        """These rows, as a data set of their own."""
+        arrays = {name: getattr(self, name) for name in BY_ROW}
+        own = {name: a.take(index, axis=0) for name, a in arrays.items() if a is not None}
+        return replace(self, **own, ids=None, test=None, validation=None)
 
     def schema(self) -> Schema:
         return Schema(**{item.name: getattr(self, item.name) for item in fields(Schema)})

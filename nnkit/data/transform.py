@@ -30,6 +30,16 @@ class Transform(Part):
     def apply(self, rows: Any) -> Any:
         return rows
 
+    def fit_targets(self, rows: Any, y: Array, folds: Array) -> None:
+        """For an encoding, after `fit`: learn from the targets, apart for each fold of the rows."""
+
+    def compact(self, rows: Any, folds: Array | None = None) -> Array | None:
+        """For an encoding whose output is wide: a narrow matrix that `apply` takes as well.
+
+        A run keeps only this. With `folds`, no row may get what its own fold's targets taught.
+        """
+        return None
+
     def describe(self) -> list[str]:
         """For an encoding: what each output column holds, which exports state."""
         return []

@@ -1,14 +1,16 @@
 """What a network's outputs mean: classes with their probabilities, or numbers in their units."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from nnkit.data.dataset import Schema
+from nnkit.errors import NnkitError, suggest
 from nnkit.nn.base import Array, Loss
+from nnkit.options import convert
 
 NO_FLOOR = -1e30
 
@@ -20,6 +22,7 @@ class Head:
     target_scale: Array | None = None  # the mean and standard deviation of each target, as rows
     target_floor: Array | None = None  # below it, answers level off so as to stay positive
     calibration: Array | None = None  # the scale and the bias of each logit, as rows
+    threshold: float | None = None  # above it, the second class or a label is the answer
 
     def targets(self, y: Array) -> Array:
         """What the network should output for these class indices or numbers."""
@@ -54,14 +57,31 @@ class Head:
 
     def classes(self, outputs: Array) -> Array:
         """The index of each row's answer: the likeliest class."""
+        if self.threshold is not None:
+            return (self.probabilities(outputs)[:, 1] > self.threshold).astype(np.intp)
         rank = self.probabilities if self.schema.single_output else self.calibrated
         indices: Array = rank(outputs).argmax(axis=1)
         return indices
 
+    def with_threshold(self, threshold: float | str | None) -> "Head":
+        """Of the second class or, as in `fraud=0.2`, of the one named."""
+        if threshold is None:
+            return self
+        classes = [str(label) for label in self.schema.classes or ()]
+        if len(classes) != 2 and not self.schema.multilabel:
+            raise NnkitError("--threshold needs a model of two classes, or of several labels.")
+        name, _, text = (word.strip() for word in str(threshold).rpartition("="))
+        if name and name not in classes:
+            raise NnkitError(f"--threshold names no class '{name}'. {suggest(name, classes)}")
+        if not 0 <= (value := convert(text, float, "--threshold")) <= 1:
+            raise NnkitError(f"--threshold is a probability from 0 to 1, not {value:g}.")
+        return replace(self, threshold=1 - value if name in classes[:1] else value)
+
     def values(self, outputs: Array) -> Array:
         """Numbers in their units or, for each of several labels, 1 or 0."""
         if self.schema.multilabel:
-            return (self.probabilities(outputs) > 0.5).astype(np.intp)
+            threshold = 0.5 if self.threshold is None else self.threshold
+            return (self.probabilities(outputs) > threshold).astype(np.intp)
         scale, floor = self.target_scale, self.target_floor
         values = outputs if scale is None else outputs * scale[1] + scale[0]
         if floor is None:

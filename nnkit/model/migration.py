@@ -56,6 +56,7 @@ def _checkpoint(old: Record, record: Record) -> Record:
     }
     return old | {
         "optimizer": state,
+        "searches": [old["search"]],
         "callbacks": callbacks,
         "epoch_so_far": {"loss": tally["epoch_loss"], "seconds": tally["epoch_seconds"]},
         "state": {

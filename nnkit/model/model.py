@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import os
 import time
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from nnkit.model.head import Head
 from nnkit.model.scores import Score, make_metrics
 from nnkit.model.serialization import make_record, restore_parts
 from nnkit.nn.base import Array, Loss
+from nnkit.nn.ensemble import activations_of
 from nnkit.nn.sequential import Sequential
 from nnkit.registry.contracts import Record
 from nnkit.registry.registry import Registry, as_registry
@@ -30,6 +32,7 @@ from nnkit.settings.scopes import in_scopes, recipe
 from nnkit.sources import aligned, load_data
 
 VALUES_PER_CHUNK = 1 << 19  # bounds the memory of a prediction, whatever the number of rows
+VALUES_PER_CHECK = 1 << 24
 
 
 @dataclass(repr=False, eq=False)
@@ -44,11 +47,15 @@ class Model:
     generations: list[dict[str, Any]] = field(default_factory=list)
     checkpoint: Record | None = None  # what an unfinished run needs in order to resume
     score: Score | None = None  # on the test rows of the run that made this object
+    folds: list[Score] = field(default_factory=list)  # of that run's cross-validation
     findings: list[str] = field(default_factory=list)  # what went badly in that run
 
-    def predict(self, rows: Any) -> Array:
-        """The label or value for each raw row. `rows` is an array, a DataFrame or a path."""
-        return self.head.answers(self.outputs(rows))
+    def predict(self, rows: Any, threshold: float | str | None = None) -> Array:
+        """The label or value for each raw row. `rows` is an array, a DataFrame or a path.
+
+        Of two classes, the second is the answer where its probability is above any `threshold`.
+        """
+        return self.head.with_threshold(threshold).answers(self.outputs(rows))
 
     def probabilities(self, rows: Any) -> Array:
         """A matrix with a row for each input and a column for each class or label."""
@@ -61,7 +68,7 @@ class Model:
     def layer_outputs(self, rows: Any) -> list[Array]:
         """The prepared input, followed by each layer's output."""
         _warn(self.check(raw := self._raw(rows)))
-        return self.network.forward(self.prepare(raw))
+        return activations_of(self.network, self.prepare(raw))
 
     def outputs(self, rows: Any) -> Array:
         """The last layer's outputs."""
@@ -69,13 +76,16 @@ class Model:
         _warn(notes)
         return outputs
 
-    def evaluate(self, source: Any, metric: Any = None, **reading: Any) -> Score:
+    def evaluate(
+        self, source: Any, metric: Any = None, threshold: float | str | None = None, **reading: Any
+    ) -> Score:
         """Score a data set's test part, else all its rows, but none that trained the model."""
         registry = Registry([self.registry])
         specs = checked({"metric": metric}, registry).get("metric")
-        metrics = make_metrics(specs, self.schema, registry)
+        metrics = make_metrics(specs, self.schema, registry, usual=True)
+        model = replace(self, head=self.head.with_threshold(threshold))
         data = self.read(source, needs_targets=True, **reading)
-        score = self.score_unseen(aligned(data.test or data, self.schema))
+        score = model.score_unseen(aligned(data.test or data, self.schema))
         score.measure(metrics)
         _warn(score.warnings)
         return score
@@ -127,28 +137,35 @@ class Model:
         """Raw rows as the network's float32 inputs."""
         return finite_inputs(*self.encode(rows), range(len(rows)))
 
-    def encode(self, rows: Any) -> tuple[Array, list[Transform]]:
-        """Raw rows as numbers, and the transforms that are still to be applied to those."""
+    def encode(self, rows: Any, folds: Array | None = None) -> tuple[Array, list[Transform]]:
+        """Raw rows as numbers, and the transforms that are still to be applied to those.
+
+        Training rows come with their `folds`, so that none is encoded by its own target.
+        """
         count = self.schema.encoders
-        for transform in self.transforms[:count]:
+        for i, transform in enumerate(self.transforms[:count]):
+            if (compact := transform.compact(rows, folds)) is not None:
+                return compact, self.transforms[i:]
             rows = transform.apply(rows)
         return rows, self.transforms[count:]
 
     def check(self, rows: Any) -> list[str]:
         """Refuse raw rows that do not suit the model, and return any notes about them."""
-        return self._checked(rows)[1]
-
-    def _checked(self, rows: Any) -> tuple[Array, list[str]]:
-        """The rows as numbers, after each transform up to the first on numbers has seen them."""
-        schema, notes = self.head.schema, []
-        if not (count := schema.encoders) and rows.shape[1] != schema.width:
-            raise NnkitError(
-                f"The model takes rows of {self.schema.width} values, not {rows.shape[1]}."
-            )
-        for i, transform in enumerate(self.transforms[: count + 1]):
-            notes += transform.check(rows)
-            rows = transform.apply(rows) if i < count else rows
-        return rows, notes
+        if not (count := self.schema.encoders):
+            if rows.shape[1] != self.schema.width:
+                raise NnkitError(
+                    f"The model takes rows of {self.schema.width} values, not {rows.shape[1]}."
+                )
+            return self.transforms[0].check(rows) if self.transforms else []
+        notes, size = self.transforms[0].check(rows), VALUES_PER_CHECK // self.network.in_shape[0]
+        # Each transform up to the first on numbers sees them, in parts if they are many.
+        for start in range(0, len(rows), size):
+            part, found = rows[start : start + size], []
+            for before, transform in itertools.pairwise(self.transforms[: count + 1]):
+                found += transform.check(part := before.apply(part))
+            if found:
+                return notes + found
+        return notes
 
     def score_unseen(self, data: Data) -> Score:
         """Score the rows that did not train the model or, failing that, all rows as such."""
@@ -159,10 +176,17 @@ class Model:
 
     def score_rows(self, data: Data, index: Array | None = None) -> Score:
         """Score data whose classes are aligned with the model's, or the rows `index` of it."""
-        assert data.y is not None
         started = time.perf_counter()
-        x, y = (data.x, data.y) if index is None else (data.x.take(index, axis=0), data.y[index])
-        outputs, doubts = self.infer(x)
+        outputs, doubts = self.infer(data.x if index is None else data.x.take(index, axis=0))
+        score = self.score_outputs(
+            data, np.arange(len(outputs)) if index is None else index, outputs
+        )
+        seconds = time.perf_counter() - started
+        return replace(score, seconds=seconds, notes=data.notes + doubts, warnings=doubts)
+
+    def score_outputs(self, data: Data, index: Array, outputs: Array) -> Score:
+        assert data.y is not None
+        y = data.y[index]
         if self.schema.classes is None:
             if y.shape != outputs.shape:
                 raise NnkitError(
@@ -172,12 +196,9 @@ class Model:
             probabilities = self.head.probabilities(outputs) if self.schema.multilabel else None
         else:
             answers, probabilities = self.head.classes(outputs), self.head.probabilities(outputs)
-        loss = float(self.loss.value(outputs, self.head.targets(y)).mean(dtype=np.float64))
-        rows = np.arange(len(y)) if index is None else index
-        seconds = time.perf_counter() - started
-        return Score(
-            data, y, answers, probabilities, rows, loss, seconds, data.notes + doubts, doubts
-        )
+        losses = self.loss.value(outputs, self.head.targets(y)).astype(np.float64)
+        loss = np.average(losses, weights=None if data.weights is None else data.weights[index])
+        return Score(data, y, answers, probabilities, index, float(loss))
 
     def _raw(self, rows: Any) -> Any:
         is_array = isinstance(rows, np.ndarray) or (
@@ -208,18 +229,21 @@ class Model:
 
     def infer(self, rows: Any) -> tuple[Array, list[str]]:
         """The outputs for raw rows that have been read, and any notes about those rows."""
-        rows, notes = self._checked(rows)
-        remaining, chunks = self.transforms[self.schema.encoders :], []
-        widest = max(map(math.prod, self.network.shapes)) if len(rows) > 1 else 1
+        notes = self.check(rows)
+        return self.run(*self.encode(rows)), notes
+
+    def run(self, rows: Array, remaining: list[Transform]) -> Array:
+        """The outputs for what `encode` gives."""
+        widest, chunks = max(map(math.prod, self.network.all_shapes)) if len(rows) > 1 else 1, []
         faster = self._predictor(len(rows)) if len(rows) * widest > VALUES_PER_CHUNK else None
         size = max(1, VALUES_PER_CHUNK // (math.prod(self.network.in_shape) if faster else widest))
         for start in range(0, len(rows), size):
             inputs = finite_inputs(rows[start : start + size], remaining, range(start, len(rows)))
             chunks.append(faster(inputs) if faster else self.network.forward(inputs)[-1])
         if len(chunks) == 1:
-            return chunks[0], notes
+            return chunks[0]
         chunks = chunks or [np.empty((0, *self.network.shapes[-1]), np.float32)]
-        return np.concatenate(chunks), notes
+        return np.concatenate(chunks)
 
     def _predictor(self, rows: int) -> Callable[[Array], Array] | None:
         name = self.settings.engine.lower().partition(":")[0]

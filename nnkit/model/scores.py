@@ -1,13 +1,14 @@
 """How well a model does on rows with known targets."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from nnkit.data.dataset import Data, Label, Schema
-from nnkit.errors import NnkitError
+from nnkit.errors import NnkitError, readable
 from nnkit.nn.base import Array, Metric
 from nnkit.registry.registry import Registry
 from nnkit.specs import parse_specs
@@ -18,6 +19,12 @@ FIGURES = {
     "regression": ("r2", "rmse", "mae"),
     "multilabel": ("f1", "accuracy", "correct"),
 }
+USUAL_METRICS = {
+    "classification": "accuracy auc log-loss precision recall f1",
+    "regression": "r2 rmse mae",
+    "multilabel": "auc log-loss precision recall f1",
+}
+Z_95 = 1.96
 
 
 @dataclass(repr=False)
@@ -30,29 +37,76 @@ class Score:
     probabilities: Array | None  # a column for each class that the model knows
     rows: Array  # where each row stands in `data`, from 0
     loss: float
-    seconds: float
+    seconds: float = 0.0
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # those notes that doubt the inputs
     on_training_rows: bool = False  # there were no others
-    metrics: dict[str, float] = field(default_factory=dict)  # those that were asked for, by name
+    metrics: dict[str, float] = field(default_factory=dict)  # by name, with those asked for first
+    baseline: dict[str, float] = field(default_factory=dict)  # the same, for a constant answer
 
     def measure(self, metrics: Mapping[str, Metric]) -> None:
-        targets, outputs = self.truth, self.probabilities
+        constant = self.constant()
+        for name, metric in metrics.items():
+            self.metrics[name], self.baseline[name] = (
+                self.measured(metric),
+                constant.measured(metric),
+            )
+
+    def measured(self, metric: Metric) -> float:
+        targets, outputs, count = self.truth, self.probabilities, len(self.classes or ())
         if outputs is None:
             targets, outputs = (a[:, 0] if a.shape[1] == 1 else a for a in (targets, self.answers))
-        elif metrics and self.classes:  # a class that the model does not know has the probability 0
-            outputs = np.pad(outputs, [(0, 0), (0, len(self.classes or ()) - outputs.shape[1])])
-        for name, metric in metrics.items():
-            self.metrics[name] = float(metric.value(targets.copy(), outputs.copy()))
+        elif metric.takes_answers:
+            outputs = np.equal(self.answers[:, None], range(count)) if count else self.answers
+            outputs = outputs.astype(np.float32)
+        elif count:  # a class that the model does not know has the probability 0
+            outputs = np.pad(outputs, [(0, 0), (0, count - outputs.shape[1])])
+        return float(metric.value(targets.copy(), outputs.copy()))
+
+    def constant(self) -> "Score":
+        """That of the best answer that ignores the inputs: the commonest class, or the mean."""
+        if self.classes:
+            mean = np.bincount(self.truth, minlength=len(self.classes)) / self.total
+        else:
+            mean = self.truth.mean(axis=0)
+        means = np.broadcast_to(mean, (self.total, len(mean)))
+        if self.probabilities is None:
+            return replace(self, answers=means)
+        answers = means.argmax(axis=1) if self.classes else (means > 0.5).astype(np.intp)
+        return replace(self, answers=answers, probabilities=means)
 
     @property
     def main_figure(self) -> str:
         return FIGURES[self.data.task][0]
 
+    def figure(self, name: str) -> float:
+        """A metric that was measured, or one of the task's own figures."""
+        return float(self.metrics[name] if name in self.metrics else getattr(self, name))
+
     @property
-    def ranking_figure(self) -> float:
-        """The first metric that was asked for, else the main figure."""
-        return float(next(iter(self.metrics.values()), getattr(self, self.main_figure)))
+    def margin(self) -> float:
+        """How far the main figure may be off, with 95% confidence, since the rows are a sample."""
+        count = self.total
+        if self.classes and self.data.groups is None:  # the far end of Wilson's interval
+            p, extra = self.accuracy, Z_95**2 / count
+            reach = Z_95 * math.sqrt(p * (1 - p) / count + extra / (4 * count))
+            return (reach + extra * abs(p - 0.5)) / (1 + extra)
+        # Each figure is a ratio of two sums over the rows, or over their groups.
+        truth, answers = (a.reshape(count, -1) for a in (self.truth, self.answers))
+        if self.classes:
+            top, bottom = truth == answers, np.ones((count, 1))
+        elif self.data.multilabel:
+            top, bottom = 2 * truth * answers, truth + answers
+        else:
+            variance = np.where(truth.var(axis=0) > 0, truth.var(axis=0), np.inf)
+            top, bottom = ((truth - one) ** 2 / variance for one in (answers, truth.mean(axis=0)))
+        top, bottom = top.sum(axis=1), bottom.sum(axis=1)
+        errors = (top - bottom * top.sum() / (bottom.sum() or 1)) / (bottom.sum() or 1)
+        if self.data.groups is not None:
+            errors = np.bincount(
+                np.unique(self.data.groups[self.rows], return_inverse=True)[1], errors
+            )
+        return Z_95 * math.sqrt(errors @ errors * len(errors) / max(len(errors) - 1, 1))
 
     @property
     def classes(self) -> list[Label] | None:
@@ -61,11 +115,10 @@ class Score:
     @property
     def confidence(self) -> Array | None:
         """The probability of each row's answer."""
-        return (
-            self.probabilities.max(axis=1)
-            if self.classes and self.probabilities is not None
-            else None
-        )
+        if not self.classes or self.probabilities is None:
+            return None
+        own: Array = self.probabilities[np.arange(self.total), self.answers]
+        return own
 
     @property
     def total(self) -> int:
@@ -106,8 +159,12 @@ class Score:
         return float(np.abs(self.truth - self.answers).mean())
 
     def figures(self) -> dict[str, Any]:
-        names = *FIGURES[self.data.task], "total", "on_training_rows", "metrics"
-        return {name: getattr(self, name) for name in names}
+        names = *FIGURES[self.data.task], "total", "margin", "on_training_rows"
+        defined = {  # AUC, for one, has no value where all rows are of one class
+            key: {name: value for name, value in getattr(self, key).items() if math.isfinite(value)}
+            for key in ("metrics", "baseline")
+        }
+        return {name: getattr(self, name) for name in names} | defined
 
     def __repr__(self) -> str:
         rows = "training rows" if self.on_training_rows else "rows"
@@ -117,9 +174,16 @@ class Score:
         if self.classes:
             where = f" on {rows}" if self.on_training_rows else ""
             return f"{self.correct:,} of {self.total:,} correct ({self.accuracy:.2%}){where}"
-        return (
-            f"R² {self.r2:.4f}, RMSE {self.rmse:.4g}, MAE {self.mae:.4g} on {self.total:,} {rows}"
-        )
+        errors = f"RMSE {readable(self.rmse)}, MAE {readable(self.mae)}"
+        return f"R² {self.r2:.4f}, {errors} on {self.total:,} {rows}"
+
+
+def pooled(scores: Sequence[Score]) -> Score:
+    """Scores on different rows of one data set, as one."""
+    names = "truth", "answers", "rows", *["probabilities"] * (scores[0].probabilities is not None)
+    joined: dict[str, Any] = {n: np.concatenate([getattr(one, n) for one in scores]) for n in names}
+    loss = float(np.average([one.loss for one in scores], weights=[one.total for one in scores]))
+    return replace(scores[0], **joined, loss=loss, notes=[], warnings=[], metrics={}, baseline={})
 
 
 def r_squared(truth: Array, answers: Array) -> float:
@@ -136,13 +200,21 @@ def r_squared(truth: Array, answers: Array) -> float:
     return float(1 - unexplained.mean())
 
 
-def make_metrics(text: str | None, schema: Schema, registry: Registry) -> dict[str, Metric]:
-    """By name or, where a name is given with several options, by SPEC."""
+def make_metrics(
+    text: str | None, schema: Schema, registry: Registry, usual: bool = False
+) -> dict[str, Metric]:
+    """By name or, where a name is given with several options, by SPEC. Then the `usual` ones."""
     specs, task = parse_specs(text), schema.task
+    if usual:
+        specs += [
+            s for s in parse_specs(USUAL_METRICS[task]) if all(s.name != o.name for o in specs)
+        ]
     names, metrics = [spec.name for spec in specs], {}
     for spec in specs:
         metric = registry.make("metric", spec)
-        if metric.task not in (None, task):
-            raise NnkitError(f"The metric '{metric}' is for {metric.task}, but this is {task}.")
-        metrics[spec.name if names.count(spec.name) == 1 else repr(metric)] = metric
+        if metric.suits(task):
+            metrics[spec.name if names.count(spec.name) == 1 else repr(metric)] = metric
+        elif spec in parse_specs(text):
+            tasks = " or ".join(np.ravel(metric.task))
+            raise NnkitError(f"The metric '{metric}' is for {tasks}, but this is {task}.")
     return metrics

@@ -225,7 +225,11 @@ class Metric(Part):
     """A figure that judges answers. Unlike a loss, it needs no gradient."""
 
     higher_is_better: ClassVar[bool] = True
-    task: ClassVar[Task | None] = None  # None suits all
+    task: ClassVar[Task | tuple[Task, ...] | None] = None  # None suits all
+    takes_answers: ClassVar[bool] = False  # 1 or 0 for each class, in place of its probability
+
+    def suits(self, task: str) -> bool:
+        return self.task is None or task in np.ravel(self.task)
 
     def value(self, targets: Array, outputs: Array) -> float:
         """Of class indices and a matrix of probabilities, or of targets and their predictions."""

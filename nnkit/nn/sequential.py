@@ -44,6 +44,10 @@ class Chain(Layer):
         self.exact = all(layer.exact for layer in self.layers)
         self.takes_ids = self.layers[0].takes_ids
 
+    @property
+    def parts(self) -> list[Layer | Activation]:
+        return list(self._arguments["layers"])
+
     @staticmethod
     def parts_of(layers: Layers) -> Layers:
         if not (isinstance(layers, list | tuple) and layers):
@@ -132,14 +136,27 @@ class Sequential:
 
     def tail(self, first: int) -> Sequential:
         """The layers from `first` on, as a network that shares their weights."""
-        tail = copy.copy(self)
-        for name in ("layers", "names", "shapes", "members"):
-            setattr(tail, name, getattr(self, name)[first:])
-        start = self.params.size - sum(array.size for array in tail._weights())
-        tail.in_shape = tail.shapes[0]
-        tail.params, tail.grads = self.params[start:], self.grads[start:]
-        tail._skip_idle_dx()
-        return tail
+        skipped = (
+            one for layer in self.layers[:first] for one in self.arrays(layer, "params").values()
+        )
+        return self.view(self, first, sum(array.size for array in skipped))
+
+    def view(self, row: Chain | Sequential, first: int, start: int) -> Sequential:
+        """Of the layers in `row` from `first` on, whose weights begin at `start` of the vectors."""
+        view = copy.copy(self)
+        view.parts, view.layers, view.names = row.parts, row.layers[first:], row.names[first:]
+        view.shapes, view.in_shape = row.shapes[first:], row.shapes[first]
+        view.members = [layer.members() for layer in view.layers]
+        own = slice(start, start + sum(array.size for array in view._weights()))
+        view.params, view.grads = self.params[own], self.grads[own]
+        view._skip_idle_dx()
+        return view
+
+    @property
+    def all_shapes(self) -> list[Shape]:
+        """Of one row at every step, also inside combinators."""
+        chains = (layer for layer in self.all_layers if isinstance(layer, Chain))
+        return self.shapes + [shape for chain in chains for shape in chain.shapes[1:]]
 
     def __copy__(self) -> Sequential:
         twin = object.__new__(Sequential)

@@ -100,6 +100,12 @@ class _Numpy:
             return real
         if name in ("zeros", "ones", "full", "empty"):
             return partial(self._new, np.zeros if name == "empty" else real)
+        if name == "take":
+            return lambda table, *args, **options: (
+                table.view(_Table).take(*args, **options)
+                if isinstance(table, np.ndarray)
+                else real(table, *args, **options)
+            )
         if name in ("array", "asarray", "asanyarray", "ascontiguousarray"):
             return partial(self._converted, real)
         return real

@@ -30,6 +30,9 @@ class Settings:
     prepare: Annotated[
         str | None, Flag("Transforms that prepare the inputs, or none.", "SPECS", "fixed")
     ] = None
+    ensemble: Annotated[
+        int, Flag("Train this many networks, and average them.", "N", "fixed", least=1, below=101)
+    ] = 1
 
     loss: Annotated[
         str | None, Flag("cross-entropy for classes, squared-error for numbers.", "SPEC")
@@ -59,12 +62,24 @@ class Settings:
     search: Annotated[str, Flag("The method that --evolve uses.", "SPEC", "run")] = "genetic"
 
     validation: Annotated[Any, Flag("Rows to score after every epoch.", "FRACTION|DATASET")] = 0.0
+    out_of_bag: Annotated[
+        float,
+        Flag(
+            "Else each network validates on its own part of the training rows.",
+            "FRACTION",
+            least=0,
+            below=1,
+        ),
+    ] = 0.0
     test: Annotated[Any, Flag("Rows to score at the end.", "DATASET", "local")] = None
     holdout: Annotated[
         float, Flag("Held out to test, if there are no test rows.", "FRACTION", least=0, below=1)
     ] = 0.2
     split_seed: Annotated[
         int | None, Flag("Seed for holding rows out, if not --seed.", "N", least=0)
+    ] = None
+    folds: Annotated[
+        int | None, Flag("Cross-validate with this many folds.", "K", "run", least=2, below=101)
     ] = None
     limit: Annotated[
         int | None, Flag("Train on only this many of the rows.", "N", "run", least=1)
@@ -98,6 +113,10 @@ class Settings:
     @property
     def splits_validation(self) -> bool:
         return isinstance(self.validation, float) and self.validation > 0
+
+    @property
+    def seed_of_split(self) -> int:
+        return self.seed if self.split_seed is None else self.split_seed
 
     def values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in FIELDS} | dict(self.options)

@@ -55,7 +55,7 @@ def starting_weights(subject: Subject) -> None:
 def ranks_answers(subject: Subject) -> None:
     """Gives a number that prefers right answers to wrong ones."""
     metric, failures = subject.make(), list[Exception]()
-    cases = [case for case in _answers() if metric.task in (None, case[0])]
+    cases = [case for case in _answers() if metric.suits(case[0])]
     for task, targets, *answers in cases:
         try:
             right, wrong = (metric.value(targets.copy(), outputs) for outputs in answers)

@@ -2,54 +2,80 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from nnkit.data.dataset import Data, Label
-from nnkit.data.transform import Augmentation
+from nnkit.data.dataset import Label
+from nnkit.data.transform import Augmentation, Transform
 from nnkit.engine import Span
 from nnkit.errors import NnkitError, suggest
 from nnkit.model.model import Model, finite_inputs
-from nnkit.nn.base import Array
+from nnkit.nn.base import Array, Layer
 from nnkit.nn.sequential import forward
 from nnkit.options import convert
+from nnkit.training.holdout import Division
+
+MAX_VALUES_AHEAD = 1 << 24
+
+
+def prepared_ahead(
+    model: Model, rows: Array, transforms: list[Transform]
+) -> tuple[Array, list[Transform]]:
+    """A table of moderate size is prepared once, and leaves no transforms for each epoch."""
+    width = math.prod(model.network.in_shape)
+    if model.schema.image_shape or len(rows) * width > MAX_VALUES_AHEAD:
+        return rows, transforms
+    inputs, size = np.empty((len(rows), width), np.float32), 1 + 2**17 // width
+    for start in range(0, len(rows), size):
+        part = slice(start, start + size)
+        inputs[part] = finite_inputs(rows[part], transforms, range(start, len(rows)))
+    return inputs, []
 
 
 class Feed:
-    """The rows `index` of `data`. They are never copied whole, so pixels stay bytes on disk."""
+    """The training rows. Pictures are never copied whole, so their pixels stay bytes on disk."""
 
     def __init__(
         self,
         model: Model,
-        data: Data,
-        index: Array,
+        rows: Division,
         augmentations: Sequence[Augmentation],
         rng: np.random.Generator,
-        frozen: int = 0,
     ) -> None:
+        data, index = rows.data, rows.index
         assert data.y is not None
         self.model, self.index, self.y, self.rng = model, index, data.y, rng
-        self.rows, self.transforms = model.encode(data.x)
-        self.frozen = model.network.layers[:frozen]  # they are only more preparation
+        self.weights = None if data.weights is None else data.weights / data.weights[index].mean()
         classes = np.arange(len(data.classes or ()))
         self.class_targets = model.head.targets(classes) if data.classes else None
         self.early = [one for one in augmentations if one.on_raw_rows]
         self.late = [one for one in augmentations if not one.on_raw_rows]
+        self.rows, self.transforms = model.encode(data.x, rows.folds)
+        if self.early:  # they vary an encoding's numbers, not its compact form
+            self.rows, self.transforms = _encoded(model, self.rows, self.transforms)
+        else:
+            self.rows, self.transforms = prepared_ahead(model, self.rows, self.transforms)
         self.class_weights = _class_weights(
             model.settings.class_weights, data.classes, self.y[index]
         )
 
     def span(
-        self, index: Array, batch_size: int, rates: list[float], progress: float | None
+        self,
+        index: Array,
+        batch_size: int,
+        rates: list[float],
+        progress: float | None,
+        frozen: Sequence[Layer] = (),
     ) -> Span:
-        """The rows `index`, augmented unless `progress` is None."""
+        """The rows `index`, augmented unless `progress` is None. `frozen` layers prepare them."""
         rows, y = self._vary(self.rows.take(index, axis=0), self.early, progress), self.y[index]
 
         def prepare() -> Array:
             inputs = finite_inputs(rows, self.transforms, index)
             inputs = np.ascontiguousarray(self._vary(inputs, self.late, progress), np.float32)
-            return self._through_frozen(inputs) if self.frozen else inputs
+            return self._through(frozen, inputs) if frozen else inputs
 
         table = self.class_targets
         targets = self.model.head.targets(y) if table is None else table.take(y, axis=0)
@@ -58,27 +84,35 @@ class Feed:
             weights[-short:] = 1 / short
         if self.class_weights is not None:
             weights *= self.class_weights[y, None]
-        return Span(prepare, targets, weights, rates, None if self.late or self.frozen else rows)
+        if self.weights is not None:
+            weights *= self.weights[index, None]
+        return Span(prepare, targets, weights, rates, None if self.late or frozen else rows)
 
-    def draw(self, count: int) -> Span:
-        """One batch of `count` random rows, or of all rows if there are no more."""
-        index = self.index
+    def draw(self, index: Array, frozen: Sequence[Layer], count: int) -> Span:
+        """One batch of `count` random rows of these, or of all if there are no more."""
         if count < len(index):
             index = self.rng.choice(index, count, replace=False)
-        return self.span(index, len(index), [], None)
+        return self.span(index, len(index), [], None, frozen)
 
-    def _through_frozen(self, inputs: Array) -> Array:
+    def _through(self, frozen: Sequence[Layer], inputs: Array) -> Array:
         rows = inputs.reshape(len(inputs), *self.model.network.in_shape)
         chunks = (rows[start : start + 256] for start in range(0, len(rows), 256))
-        return np.concatenate(
-            [forward(self.frozen, x, False)[-1].reshape(len(x), -1) for x in chunks]
-        )
+        return np.concatenate([forward(frozen, x, False)[-1].reshape(len(x), -1) for x in chunks])
 
     def _vary(self, rows: Array, steps: list[Augmentation], progress: float | None) -> Array:
         if progress is not None:
             for augmentation in steps:
                 rows = augmentation.vary(rows, self.rng, progress)
         return rows
+
+
+def _encoded(
+    model: Model, rows: Array, remaining: list[Transform]
+) -> tuple[Array, list[Transform]]:
+    later = model.transforms[model.schema.encoders :]
+    for transform in remaining[: len(remaining) - len(later)]:
+        rows = transform.apply(rows)
+    return rows, later
 
 
 def _class_weights(text: str | None, classes: list[Label] | None, y: Array) -> Array | None:

@@ -12,15 +12,16 @@ from nnkit.data.transform import Augmentation, Transform
 from nnkit.errors import NnkitError
 from nnkit.model.head import Head, floor_for
 from nnkit.model.model import Model
-from nnkit.nn.base import Activation, Array, Layer, Loss
+from nnkit.nn.base import Activation, Array, Layer, Loss, Shape
 from nnkit.nn.sequential import Sequential, require_memory
+from nnkit.registry.discovery import OWN_PACKAGE
 from nnkit.registry.registry import Registry
 from nnkit.settings.fields import FLAGS, Settings
-from nnkit.specs import parse_specs
+from nnkit.specs import Spec, parse_specs
 from nnkit.training.architecture import DENSE, hidden_layers, output_layer
 from nnkit.training.holdout import Division
 
-MAX_PIXELS_TO_FIT = 1 << 23
+MAX_VALUES_TO_FIT = 1 << 23
 USUAL_LOSSES = {
     "classification": "cross-entropy",
     "regression": "squared-error",
@@ -28,16 +29,17 @@ USUAL_LOSSES = {
 }
 
 
-def new_model(settings: Settings, data: Data, index: Array, registry: Registry) -> Model:
-    """A model whose preparation is fitted on the rows `index`, and on no others."""
-    schema = data.schema()
+def new_model(settings: Settings, division: Division, registry: Registry) -> Model:
+    """A model whose preparation is fitted on the training rows, and on no others."""
+    data, index, schema = division.data, division.index, division.data.schema()
     transforms = make_transforms(settings, schema, registry)
     rows = sample_to_fit(data, index)
     described = schema
     for i, transform in enumerate(transforms):
         transform.fit(rows, described)
-        if i < schema.encoders:  # which may refuse rows that are too many to encode
-            transform.check(rows)
+        if i == 0 and division.folds is not None and data.y is not None:
+            transform.fit_targets(rows, data.y[index], division.folds[index])
+            rows = _encodable(transform, rows, division.folds[index])
         any_to_fit = any(type(later).fit is not Transform.fit for later in transforms[i + 1 :])
         rows = transform.apply(rows if any_to_fit else rows[:2])
         described = replace(described, columns=transform.describe() or described.columns)
@@ -47,7 +49,7 @@ def new_model(settings: Settings, data: Data, index: Array, registry: Registry) 
     parts = make_parts(settings, width, outputs, registry)
     layers = [part for part in parts if isinstance(part, Layer)]
     require_memory(layers, in_shape, min(settings.batch_size, len(index)))
-    network = Sequential(in_shape, parts, np.random.default_rng([settings.seed, 0]))
+    network = new_network(in_shape, parts, settings, registry)
     hidden = parts[: -len(output_layer(settings, outputs))]
     sizes = [next(iter(part.spec.options.values())) for part in hidden if part.spec.name == DENSE]
     settings = replace(
@@ -56,6 +58,25 @@ def new_model(settings: Settings, data: Data, index: Array, registry: Registry) 
         hidden=",".join(map(str, sizes)) or "none",
     )
     return Model(network, transforms, head, settings, registry)
+
+
+def _encodable(encoder: Transform, rows: Any, folds: Array) -> Any:
+    """The rows in their compact form, and only a sample if all would take too much memory."""
+    if (compact := encoder.compact(rows, folds)) is None:
+        return rows
+    count = MAX_VALUES_TO_FIT // encoder.apply(compact[:1]).size + 1
+    return (
+        compact if count >= len(compact) else np.random.default_rng(0).permutation(compact)[:count]
+    )
+
+
+def new_network(
+    in_shape: Shape, parts: list[Layer | Activation], settings: Settings, registry: Registry
+) -> Sequential:
+    if settings.ensemble > 1:
+        whole = Spec("ensemble", {"layers": parts, "count": settings.ensemble}, OWN_PACKAGE)
+        parts = [registry.make("layer", whole)]
+    return Sequential(in_shape, parts, np.random.default_rng([settings.seed, 0]))
 
 
 def new_head(
@@ -99,7 +120,7 @@ def continued_model(model: Model, settings: Settings, rows: Division) -> Model:
 
 def sample_to_fit(data: Data, index: Array) -> Any:
     """The training rows or, of many pictures, an even sample of them."""
-    stride = math.ceil(len(index) * data.width / MAX_PIXELS_TO_FIT) if data.image_shape else 1
+    stride = math.ceil(len(index) * data.width / MAX_VALUES_TO_FIT) if data.image_shape else 1
     return data.x.take(index[::stride], axis=0)
 
 

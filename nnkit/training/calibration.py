@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnkit.data.dataset import Data
 from nnkit.errors import NnkitError
 from nnkit.model.model import Model
 from nnkit.nn.base import Array
 from nnkit.training.build import new_model
-from nnkit.training.holdout import Division, Rows
+from nnkit.training.holdout import Division
 from nnkit.training.setup import make_trainer
 from nnkit.training.trainer import Trainer
+from nnkit.training.validation import Validation
 from nnkit.watcher import Watcher
 
 SAMPLE_ROWS = 5000
@@ -30,7 +32,7 @@ class Logits(NamedTuple):
     weights: Array
 
 
-def calibrate(trainer: Trainer, rows: Division) -> None:
+def calibrate(trainer: Trainer, rows: Division, validation: Validation | None) -> None:
     """Only unseen rows show how sure a network should be, so they set the scale.
 
     Without them the training rows stand in, as if some had been wrong. The biases then make each
@@ -39,11 +41,20 @@ def calibrate(trainer: Trainer, rows: Division) -> None:
     model, class_weights = trainer.model, trainer.feed.class_weights
     if not _is_wanted(model):
         return
-    judged = (model, rows.validation) if rows.validation else _trial(trainer, rows)
     scale = None
-    if judged and len((unseen := _logits(*judged, class_weights)).classes):
-        scale = _fit(unseen, 1 / (unseen.weights.sum() + 2), None)[0]
-    trained = _logits(model, Rows(rows.data, rows.index), class_weights)
+    if judge := validation or _trial(trainer, rows):
+        chosen, weights = _sample(model, judge.data, judge.index, class_weights)
+        if len(chosen):
+            unseen = Logits(
+                judge.outputs()[chosen], judge.data.strata()[judge.index[chosen]], weights
+            )
+            scale = _fit(unseen, 1 / (weights.sum() + 2), None)[0]
+    chosen, weights = _sample(model, rows.data, rows.index, class_weights)
+    index = rows.index[chosen]
+    inputs = model.encode(
+        rows.data.x.take(index, axis=0), None if rows.folds is None else rows.folds[index]
+    )
+    trained = Logits(model.run(*inputs), rows.data.strata()[index], weights)
     scale, bias = _fit(trained, min(0.4 / trained.weights.sum() ** 0.5, 0.5), scale)
     if model.schema.single_output:
         bias = bias[1:] - bias[0]
@@ -58,39 +69,39 @@ def _is_wanted(model: Model) -> bool:
     return smooths if settings.calibrate is None else settings.calibrate
 
 
-def _trial(trainer: Trainer, rows: Division) -> tuple[Model, Rows] | None:
+def _trial(trainer: Trainer, rows: Division) -> Validation | None:
     """A small run can afford a second model on half its rows, which the other half judges."""
     model, epochs = trainer.model, trainer.state.epoch
     is_new = len(model.history) == epochs and not model.generations
     work = len(rows.index) * epochs * model.network.params.size
     if is_new and len(rows.index) >= 40 and work < MAX_TRIAL_WORK:
-        first, second = rows.halves()
+        halves = rows.halved()
         with suppress(NnkitError):
-            settings = replace(model.settings, epochs=epochs)
-            trial = new_model(settings, rows.data, first, model.registry)
-            for _ in make_trainer(trial, rows.data, first, Watcher()).steps():
-                pass
-            return trial, Rows(rows.data, second)
+            if len(halves.index) and halves.validation:
+                trial = new_model(replace(model.settings, epochs=epochs), halves, model.registry)
+                for _ in make_trainer(trial, halves, Watcher()).steps():
+                    pass
+                return Validation(trial, halves)
     return None
 
 
-def _logits(model: Model, rows: Rows, class_weights: Array | None) -> Logits:
-    """Of an equal number of rows from each class, weighted to stand for all, so rare ones count."""
-    data, classes = rows.data, rows.data.strata()
-    index = np.arange(len(classes)) if rows.chosen is None else rows.chosen
-    counts = np.bincount(classes[index], minlength=len(model.classes or ()))
+def _sample(
+    model: Model, data: Data, index: Array, class_weights: Array | None
+) -> tuple[Array, Array]:
+    """Places in `index`, as many for each class, with weights by which they stand for all rows."""
+    classes, known = data.strata()[index], len(model.classes or ())
+    counts = np.bincount(classes, minlength=known)
     limit = max(SAMPLE_ROWS // len(counts), 1) if len(index) > SAMPLE_ROWS else len(index)
-    members = np.split(index[np.argsort(classes[index], kind="stable")], np.cumsum(counts)[:-1])
+    members = np.split(np.argsort(classes, kind="stable"), np.cumsum(counts)[:-1])[:known]
     chosen = np.concatenate(
-        [
-            own[np.linspace(0, len(own) - 1, min(len(own), limit)).astype(int)]
-            for own in members[: len(model.classes or ())]
-        ]
+        [own[np.linspace(0, len(own) - 1, min(len(own), limit)).astype(int)] for own in members]
     )
     weights = (counts / counts.clip(1, limit))[classes[chosen]]
     if class_weights is not None:  # they are meant to shift the answers, so they must not be undone
         weights *= class_weights[classes[chosen]]
-    return Logits(model.infer(data.x.take(chosen, axis=0))[0], classes[chosen], weights)
+    if data.weights is not None:
+        weights *= data.weights[index[chosen]] / data.weights.mean()
+    return chosen, weights
 
 
 def _fit(logits: Logits, doubt: float, fixed_scale: float | None) -> tuple[float, Array]:

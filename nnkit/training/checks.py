@@ -8,6 +8,7 @@ from typing import Any
 from nnkit.errors import NnkitError
 from nnkit.model.model import Model
 from nnkit.nn.base import Activation, all_parts
+from nnkit.nn.ensemble import members_of
 from nnkit.nn.gradcheck import require_right_slope, require_slope
 from nnkit.registry.discovery import OWN_PACKAGE
 from nnkit.registry.registry import Registry
@@ -72,6 +73,8 @@ def refuse_reuse(given: Settings, earlier: Model | None) -> None:
     if not earlier and (given.freeze or given.new_output):
         name = "--freeze" if given.freeze else "--new-output"
         raise NnkitError(f"{name} needs a trained model. Give one with --from.")
+    if earlier and given.folds and not earlier.checkpoint:
+        raise NnkitError("--folds trains new models, so it cannot go with --from.")
     if earlier and earlier.checkpoint and given.new_output:
         raise NnkitError("--from names an unfinished run. Leave out --new-output to resume it.")
 
@@ -97,12 +100,12 @@ def refuse_changes(model: Model, sources: Sequence[Source]) -> None:
 
 def _changes(model: Model, key: str, value: Any) -> bool:
     """Whether a value that is spelt otherwise than the model's changes what must stay."""
-    network, registry, own = model.network, model.registry, model.recipe()
+    network, registry, own = members_of(model.network)[0], model.registry, model.recipe()
     scope = known_settings(registry)[key][1].scope
     kinds = set() if key in FLAGS else {entry.kind for entry in registry.settings()[key].takers}
     if scope == "local" or key == "engine" or kinds == {"engine"}:
         return False
-    if (key in FLAGS and scope == "fixed") or "layer" in kinds:
+    if (key in FLAGS and scope == "fixed" and key != "ensemble") or "layer" in kinds:
         changed = resolve([Source(own), Source({key: value})])
         new = [part.spec for part in make_transforms(changed, model.schema, registry)]
         new += _specs(changed, math.prod(network.in_shape), network.shapes[-1][0], registry)

@@ -9,7 +9,8 @@ import numpy as np
 from nnkit.model.model import Model
 from nnkit.model.scores import Score
 from nnkit.nn.base import Array
-from nnkit.training.giveaways import giveaway
+from nnkit.nn.ensemble import members_of
+from nnkit.training.giveaways import giveaway, neighbour_skill
 from nnkit.training.holdout import Division
 
 SAMPLE_ROWS = 512
@@ -39,10 +40,17 @@ def diagnose(model: Model, rows: Division) -> list[str]:
             f"The model is overfitting: it scores {_quality(trained):.0%} on rows it trained on "
             f"but {_quality(unseen):.0%} on new ones. More rows would help most."
         )
-    if _skill(score) > 0.85 and not score.on_training_rows and (names := giveaway(data)):
+    if _skill(score) > 0.7 and not score.on_training_rows and (names := giveaway(data)):
         findings.append(
             f"{' and '.join(names)} alone give{'s' * (len(names) == 1)} the target away. If that "
             "is not known in advance, the score is too good: train without it."
+        )
+    is_dealt = score.data is data and data.groups is None and data.times is None
+    if is_dealt and unseen and neighbour_skill(data) > max(0.9 * _skill(score), 0.6):
+        findings.append(
+            "Neighbouring rows give each other away: they have nearly the same inputs and target, "
+            "and were dealt at random, so the score may be far too good. If the rows are in time "
+            "order, give --time COLUMN; if several belong together, --group COLUMN."
         )
     return findings
 
@@ -95,8 +103,9 @@ def _loss_rose(model: Model, trained: Score) -> bool:
 def _idle_units(model: Model, rows: Array, lower: str) -> list[str]:
     """Layers in which most units have no derivative for any row, or for nearly any."""
     findings = []
-    activations = model.network.forward(model.prepare(rows))
-    for i, layer in enumerate(model.network.layers[:-1], start=1):
+    network = members_of(model.network)[0]
+    activations = network.forward(model.prepare(rows))
+    for i, layer in enumerate(network.layers[:-1], start=1):
         activation, y = getattr(layer, "activation", None), activations[i].reshape(len(rows), -1)
         if activation is None or not activation.exact:
             continue

@@ -1,4 +1,4 @@
-"""Columns that alone explain a near-perfect score, as one derived from the target does."""
+"""What makes a score too good: a column derived from the target, or rows like their neighbours."""
 
 import itertools
 
@@ -30,6 +30,33 @@ def giveaway(data: Data) -> list[str]:
         skill, best = max((_skill(x[:, pair], y), pair) for pair in pairs)
     names = data.columns or [f"input {i + 1}" for i in range(data.width)]
     return [names[i] for i in best] if skill >= NEARLY_ALL else []
+
+
+def neighbour_skill(data: Data) -> float:
+    """The R² of answering a row from those beside it, if their inputs are alike too; else 0.
+
+    Sorting by the target, or by one input, also makes neighbours alike, but not in most columns.
+    """
+    assert data.y is not None
+    if (
+        data.image_shape
+        or data.reconstructs
+        or not 2 < data.width <= MAX_COLUMNS
+        or len(data.x) < 100
+    ):
+        return 0.0
+    rng = np.random.default_rng(0)
+    rows = 1 + rng.choice(len(data.x) - 2, min(len(data.x) - 2, 2000), replace=False)
+    before, y, after = (data.y[rows + step] for step in (-1, 0, 1))
+    if data.classes:
+        before, y, after = (one[:, None] == np.unique(y) for one in (before, y, after))
+    skill = 1 - ((y - before / 2 - after / 2) ** 2).mean() / (y.var(axis=0).mean() + 1e-30)
+    if skill < 0.5:
+        return 0.0
+    x, following = np.split(_as_numbers(data, np.append(rows, rows + 1)), 2)
+    alike = np.argsort(data.y[rows].reshape(len(rows), -1)[:, 0], kind="stable")  # in the target
+    near, far = (np.abs(steps).mean(axis=0) for steps in (x - following, np.diff(x[alike], axis=0)))
+    return float(skill) if far.any() and np.median(near[far > 0] / far[far > 0]) < 0.4 else 0.0
 
 
 def _sample(data: Data) -> Array:

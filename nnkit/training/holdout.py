@@ -1,5 +1,6 @@
 """A run's data: loaded, and divided into training, validation and test rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,7 @@ from nnkit.data.hashing import fingerprint, row_keys
 from nnkit.data.reconstruction import INPUTS
 from nnkit.data.repeats import Repeats, find_repeats
 from nnkit.data.seen import Marks, Seen, earlier_roles
-from nnkit.data.split import NEW, TEST, TRAINING, VALIDATION, split, subsample
+from nnkit.data.split import NEW, TEST, TRAINING, VALIDATION, places_of, positions, split, subsample
 from nnkit.errors import NnkitError
 from nnkit.model.model import Model
 from nnkit.nn.base import Array
@@ -21,6 +22,8 @@ from nnkit.settings.scopes import in_scopes
 from nnkit.sources import aligned, load_data
 from nnkit.watcher import Watcher
 
+ENCODING_FOLDS = 5
+
 
 @dataclass
 class Rows:
@@ -28,6 +31,10 @@ class Rows:
 
     data: Data
     chosen: Array | None = None
+
+    @property
+    def index(self) -> Array:
+        return np.arange(len(self.data.x)) if self.chosen is None else self.chosen
 
     def __len__(self) -> int:
         return len(self.data.x if self.chosen is None else self.chosen)
@@ -42,6 +49,51 @@ class Division:
     seen: list[Seen]
     repeats: Repeats
     is_familiar: bool  # an earlier model has seen every row
+    settings: Settings
+
+    @cached_property
+    def member_folds(self) -> list[Array]:
+        """The training rows that each member of an ensemble leaves out, to be validated on."""
+        count, fraction = self.settings.ensemble, self.settings.out_of_bag
+        if self.validation or not fraction:
+            return []
+        # With a fixed seed, so that a member keeps its fold in later training.
+        at = positions(self.data, self.repeats, self.index, 2**33)
+        folds = [self.index[(at - i / count) % 1 < fraction] for i in range(count)]
+        return folds if all(0 < len(fold) < len(self.index) for fold in folds) else []
+
+    @cached_property
+    def folds(self) -> Array | None:
+        """For each row of the data, the fold whose targets its encoding must not have seen."""
+        if not self.data.encoding:
+            return None
+        return (places_of(self.data, self.repeats, 2**34) * ENCODING_FOLDS).astype(np.intp)
+
+    @property
+    def validates(self) -> bool:
+        return bool(self.validation or self.member_folds)
+
+    def crossed(self, count: int) -> Iterator["Division"]:
+        """One division for each fold of a cross-validation. In time, only the past trains."""
+        data, seed, own = self.data, self.settings.seed_of_split, self.validation
+        is_split = bool(own and own.data is data and self.settings.splits_validation)
+        pool = np.union1d(self.index, own.index) if own and is_split else self.index
+        is_timed = data.times is not None
+        folds = (positions(data, self.repeats, pool, seed) * (count + is_timed)).astype(int)
+        if not np.bincount(folds, minlength=count + is_timed).all():
+            unit = "times" if is_timed else "rows" if data.groups is None else "groups"
+            raise NnkitError(f"There are too few {unit} for --folds {count}. Give fewer.")
+        for fold in reversed(range(count)):
+            roles = np.full(len(data.x), TEST)
+            roles[pool[folds > fold if is_timed else folds != fold]] = NEW
+            roles = split(data, self.repeats, roles, seed, 0, is_split and self.settings.validation)
+            validation = (
+                (Rows(data, np.flatnonzero(roles == VALIDATION)) or None) if is_split else own
+            )
+            test = Rows(data, pool[folds == fold])
+            yield replace(
+                self, index=np.flatnonzero(roles == TRAINING), validation=validation, test=test
+            )
 
     def lacks_validation(self, what: str) -> NnkitError:
         cause = "There are none. Give --validation with a fraction such as 0.2"
@@ -49,12 +101,11 @@ class Division:
             cause = "The model may have trained on all of these. Give --validation DATASET"
         return NnkitError(f"{what} needs validation rows. {cause}.")
 
-    def halves(self) -> tuple[Array, Array]:
-        """The training rows in two parts."""
-        roles = np.full(len(self.data.x), TRAINING)
-        roles[self.index] = NEW
-        is_second = split(self.data, self.repeats, roles, 2**32, 0.5, 0)[self.index] == TEST
-        return self.index[~is_second], self.index[is_second]
+    def halved(self) -> "Division":
+        """With half of the training rows to train on, and the others to validate."""
+        at = positions(self.data, self.repeats, self.index, 2**32)
+        second = Rows(self.data, self.index[at < 0.5])
+        return replace(self, index=self.index[at >= 0.5], validation=second)
 
     @cached_property
     def fingerprints(self) -> list[str]:
@@ -105,8 +156,7 @@ class Loader:
         # Rows may join the training rows, but none that has been among them may leave.
         for role, wanted in (TEST, holdout), (VALIDATION, fraction):
             roles[roles == role] = role if wanted else TRAINING
-        seed = settings.seed if settings.split_seed is None else settings.split_seed
-        repeats = find_repeats(data)
+        seed, repeats = settings.seed_of_split, find_repeats(data)
         roles = split(data, repeats, roles, seed, holdout, fraction)
         marks = Marks.of(data, repeats, roles)
         index = np.flatnonzero(roles == TRAINING)
@@ -124,7 +174,8 @@ class Loader:
         validating = rows(validation, VALIDATION)
         if validating and validation and validation is not data:
             validating.chosen = self._unused(marks, validating.data)
-        return Division(data, index, validating, rows(test, TEST), seen, repeats, is_familiar)
+        testing = rows(test, TEST)
+        return Division(data, index, validating, testing, seen, repeats, is_familiar, settings)
 
     def _unused(self, marks: Marks, validation: Data) -> Array | None:
         """The validation rows that the training data lacks; None stands for all."""

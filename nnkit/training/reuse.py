@@ -2,15 +2,14 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from nnkit.errors import NnkitError
 from nnkit.model.model import Model
 from nnkit.model.serialization import copy_weights, remade
+from nnkit.nn.ensemble import members_of
 from nnkit.nn.sequential import Sequential
 from nnkit.settings.fields import Settings
 from nnkit.training.architecture import DENSE, output_layer
-from nnkit.training.build import layer_options, new_head
+from nnkit.training.build import layer_options, new_head, new_network
 from nnkit.training.holdout import Division
 
 ABOUT_TARGETS = ("classes", "target", "targets", "multilabel", "reconstructs", "single_output")
@@ -18,7 +17,8 @@ ABOUT_TARGETS = ("classes", "target", "targets", "multilabel", "reconstructs", "
 
 def replace_output(model: Model, settings: Settings, rows: Division) -> None:
     """Give the model a new last dense layer, and a head for the targets of `rows`."""
-    old, registry = model.network, model.registry
+    members, registry = members_of(model.network), model.registry
+    old = members[0]
     hidden = old.parts[: -len(output_layer(model.settings, 1))]
     if (last := old.parts[len(hidden)]).spec.name != DENSE:
         raise NnkitError(f"--new-output replaces a last dense layer, but this model's is '{last}'.")
@@ -28,8 +28,10 @@ def replace_output(model: Model, settings: Settings, rows: Division) -> None:
     parts = [remade(part, registry) for part in hidden] + [
         registry.make("layer", spec, options) for spec in output_layer(settings, rows.data.outputs)
     ]
-    model.network = Sequential(old.in_shape, parts, np.random.default_rng([settings.seed, 0]))
-    copy_weights(old, model.network, next(i for i, one in enumerate(old.layers) if one is last))
+    model.network = new_network(old.in_shape, parts, settings, registry)
+    kept = next(i for i, one in enumerate(old.layers) if one is last)
+    for source, target in zip(members, members_of(model.network), strict=True):
+        copy_weights(source, target, kept)
 
 
 def first_trained(network: Sequential, frozen: int) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from nnkit.model import files
 from nnkit.model.model import Model, from_record, load
-from nnkit.model.scores import Score, make_metrics
+from nnkit.model.scores import Score, make_metrics, pooled
 from nnkit.registry.registry import Registry
 from nnkit.settings.fields import Settings
 from nnkit.settings.files import Source, plugins_named_by, resolve, user_sources
@@ -26,6 +26,7 @@ from nnkit.training.holdout import Division, Rows
 from nnkit.training.reuse import replace_output
 from nnkit.training.setup import make_callbacks, make_trainer
 from nnkit.training.suggestions import suggested_for, takes_ids
+from nnkit.training.validation import Validation
 from nnkit.watcher import Watcher
 
 
@@ -75,6 +76,8 @@ def prepare(dataset: Any, options: Mapping[str, Any], watcher: Watcher | None = 
     suggested = suggested_for(data, sources, registry) if given.new_output or not earlier else {}
     if earlier:
         suggested = in_scopes(suggested, registry, "model", "run")
+    if given.folds:  # every row is tested in its fold
+        suggested["holdout"] = 0.0
     settings = resolve([*inherited, Source(suggested), *sources])
     return Prepared(loader.divide(data, settings, earlier), settings, given, registry, earlier)
 
@@ -84,7 +87,7 @@ class Run:
 
     def __init__(self, prepared: Prepared, watcher: Watcher | None = None) -> None:
         self.watcher, self.rows, registry = watcher or Watcher(), prepared.rows, prepared.registry
-        self.data, settings = self.rows.data, prepared.settings
+        self.prepared, self.data, settings = prepared, self.rows.data, prepared.settings
         settings, callbacks = make_callbacks(settings, prepared.given, self.rows, registry)
         if prepared.earlier:
             checks.refuse_changed_data(prepared.earlier, self.rows)
@@ -92,14 +95,14 @@ class Run:
                 replace_output(prepared.earlier, settings, self.rows)
             self.model = build.continued_model(prepared.earlier, settings, self.rows)
         else:
-            self.model = build.new_model(settings, self.data, self.rows.index, registry)
+            self.model = build.new_model(settings, self.rows, registry)
         self.model.seen = self.rows.seen
         checks.refuse_unfit(self.model, self.rows)
         self.metrics = make_metrics(settings.metric, self.model.schema, registry)
-        validate = self._validate if self.rows.validation else None
-        self.trainer = make_trainer(
-            self.model, self.data, self.rows.index, self.watcher, callbacks, validate
-        )
+        self.reported = make_metrics(settings.metric, self.model.schema, registry, usual=True)
+        self.validation = Validation(self.model, self.rows) if self.rows.validates else None
+        validate = self._validate if self.validation else None
+        self.trainer = make_trainer(self.model, self.rows, self.watcher, callbacks, validate)
         for note in (*registry.notes, *checks.idle_settings(prepared.given, self.trainer)):
             self.watcher.note(note)
 
@@ -107,23 +110,55 @@ class Run:
         """Train, save if asked to, and score the test rows."""
         model, test = self.model, self.rows.test
         self.watcher.started(self)
-        train_and_save(self.trainer, self.rows, lambda: calibrate(self.trainer, self.rows))
-        model.score = self.score(test) if test else None
+        if count := model.settings.folds:
+            model.folds = self._cross_validate(count)
+        train_and_save(self.trainer, self.rows, self._calibrate)
+        model.score = self.score(test) if test else self.cross_validated()
         model.findings = diagnose(model, self.rows)
         return model
+
+    def _calibrate(self) -> None:
+        calibrate(self.trainer, self.rows, self.validation)
+
+    def _cross_validate(self, count: int) -> list[Score]:
+        """Each fold is scored by a model of its own, which writes no file."""
+        prepared, scores = self.prepared, list[Score]()
+        options = in_scopes(prepared.settings.options, prepared.registry, "model", "fixed", "run")
+        settings = replace(
+            prepared.settings, callbacks=self.model.recipe()["callbacks"], options=options
+        )
+        for rows in list(self.rows.crossed(count)):
+            run = Run(replace(prepared, rows=rows, settings=settings, earlier=None))
+            for _ in run.trainer.steps():
+                done = len(scores) + run.trainer.job.step / (run.trainer.total_steps + 1)
+                self.watcher.progress("Cross-validating", done, count)
+            run._calibrate()
+            assert rows.test
+            scores.append(run.score(rows.test))
+        self.watcher.progress("Cross-validating", count, count)
+        return scores
+
+    def cross_validated(self) -> Score | None:
+        """The folds' scores as one."""
+        if not self.model.folds:
+            return None
+        (score := pooled(self.model.folds)).measure(self.reported)
+        return score
 
     def score(self, rows: Rows) -> Score:
         if rows is self.rows.test and rows.chosen is None:
             score = self.model.score_unseen(rows.data)
         else:
             score = self.model.score_rows(rows.data, rows.chosen)
-        score.measure(self.metrics)
+        score.measure(self.reported)
         return score
 
     def _validate(self) -> dict[str, float]:
-        assert self.rows.validation
-        with np.errstate(all="ignore"):  # the trainer reports a loss that is not finite
-            score = self.score(self.rows.validation)
+        assert self.validation
+        # The trainer reports a loss that is not finite.
+        with np.errstate(all="ignore"), self.trainer.engine.validating():
+            score = self.validation.score()
+            score.metrics = {name: score.measured(metric) for name, metric in self.metrics.items()}
         figures = {"loss": score.loss, score.main_figure: getattr(score, score.main_figure)}
         return {f"validation_{name}": value for name, value in (figures | score.metrics).items()}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -14,6 +15,7 @@ from nnkit.engine import Engine, Job
 from nnkit.errors import NnkitError
 from nnkit.model.model import Model
 from nnkit.nn.base import Array
+from nnkit.nn.ensemble import members_of
 from nnkit.registry.contracts import Callback
 from nnkit.registry.registry import Registry
 from nnkit.settings.fields import Settings, flag
@@ -22,38 +24,44 @@ from nnkit.training.batches import Feed
 from nnkit.training.build import sample_to_fit
 from nnkit.training.holdout import Division
 from nnkit.training.reuse import first_trained
-from nnkit.training.trainer import Trainer
+from nnkit.training.trainer import Member, Trainer
 from nnkit.watcher import Watcher
 
 
 def make_trainer(
     model: Model,
-    data: Data,
-    index: Array,
+    rows: Division,
     watcher: Watcher,
     callbacks: dict[str, Callback] | None = None,
     validate: Callable[[], dict[str, float]] | None = None,
 ) -> Trainer:
-    """For the rows `index`. It fills in the model's settings that plugins decide."""
+    """It fills in the model's settings that plugins decide."""
     registry, settings = model.registry, model.settings
     optimizer = registry.make("optimizer", settings.optimizer)
     lr = optimizer.default_rate if settings.lr is None else settings.lr
     model.settings = replace(settings, lr=lr, loss=repr(model.loss))
     rng = np.random.default_rng([settings.seed, 1])
-    first = first_trained(model.network, settings.freeze)
-    feed = Feed(model, data, index, _augmentations(model, data, index), rng, first)
-    sizes = min(settings.batch_size, len(index)), settings.epochs * len(index)
-    network, transforms = (
-        (model.network.tail(first), []) if first else (model.network, feed.transforms)
+    feed = Feed(model, rows, _augmentations(model, rows.data, rows.index), rng)
+    networks = members_of(model.network)
+    indices = [np.setdiff1d(rows.index, fold, True) for fold in rows.member_folds]
+    indices = indices or [rows.index] * len(networks)
+    count, members = max(map(len, indices)), list[Member]()
+    sizes = min(settings.batch_size, count), settings.epochs * count * len(networks)
+    for network, index in zip(networks, indices, strict=True):
+        first = first_trained(network, settings.freeze)
+        trained, transforms = (network.tail(first), []) if first else (network, feed.transforms)
+        own = copy.deepcopy(optimizer) if members else optimizer
+        job = Job(trained, model.loss, own, *sizes, watcher, transforms, members=len(networks))
+        search = None
+        if settings.evolve:
+            search = registry.make("search", settings.search, settings.options)
+            search.state = {}
+        spec = repr(members[0].engine) if members else settings.engine
+        engine = choose_engine(spec, job, registry, settings.options)
+        members.append(Member(job, engine, search, index, network.layers[:first]))
+    return Trainer(
+        model, feed, members, registry.make("schedule", settings.schedule), callbacks, validate
     )
-    job = Job(network, model.loss, optimizer, *sizes, watcher, transforms)
-    search = None
-    if settings.evolve:
-        search = registry.make("search", settings.search, settings.options)
-        search.state = {}
-    engine = choose_engine(settings.engine, job, registry, settings.options)
-    schedule = registry.make("schedule", settings.schedule)
-    return Trainer(model, feed, job, engine, schedule, search, callbacks, validate)
 
 
 def choose_engine(spec: str, job: Job, registry: Registry, options: Mapping[str, Any]) -> Engine:
@@ -95,7 +103,7 @@ def make_callbacks(
     callbacks: dict[str, Callback] = {}
     for spec in specs:
         callback = registry.make("callback", spec, options)
-        if rows.validation or not callback.needs_validation:
+        if rows.validates or not callback.needs_validation:
             names = (spec.name + "+" * i for i in range(len(specs)))
             callbacks[next(name for name in names if name not in callbacks)] = callback
         elif spec in parse_specs(given.callbacks):
@@ -104,7 +112,7 @@ def make_callbacks(
             raise rows.lacks_validation(flag(switch))
         else:
             options.pop(switch, None)
-    if given.splits_validation and not rows.validation:
+    if given.splits_validation and not rows.validates:
         raise rows.lacks_validation("--validation")
     ranked = sorted(callbacks.items(), key=lambda item: -item[1].priority)
     return replace(settings, options=options), dict(ranked)

@@ -17,8 +17,16 @@ from nnkit.training.build import make_parts
 def suggested_for(data: Data, sources: Sequence[Source], registry: Registry) -> dict[str, Any]:
     """The data's suggestions, for the rows and targets that the user's `sources` ask for."""
     given, suggested = resolve(sources), data.suggested
-    if data.suggest and (given.limit or data.reconstructs):
-        suggested = data.suggest(data, min(given.limit or len(data.x), len(data.x)))
+    stated = {name for one in sources for name in one.values}
+    cannot_stop = (
+        isinstance(given.validation, float)
+        and not given.validation
+        and "validation" in stated
+        and not given.out_of_bag
+    )
+    is_stated = bool(given.evolve or {"hidden", "layers"} & stated or cannot_stop)
+    if data.suggest and (given.limit or data.reconstructs or is_stated):
+        suggested = data.suggest(data, min(given.limit or len(data.x), len(data.x)), is_stated)
     values = checked(suggested if given.suggestions else {}, registry, data.name)
     if takes_ids(given, registry):
         values |= {"prepare": None, "augment": None, "vocabulary": _vocabulary(data)}

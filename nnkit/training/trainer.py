@@ -6,14 +6,15 @@ import copy
 import math
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nnkit.engine import Engine, Job
 from nnkit.errors import Diverged, NnkitError
 from nnkit.model.model import Model
-from nnkit.nn.base import Activation, Array, Schedule, all_parts
+from nnkit.nn.base import Activation, Array, Layer, Schedule, all_parts
 from nnkit.registry.contracts import Callback, Record, Search, TrainingState
 from nnkit.training.batches import Feed
 
@@ -21,27 +22,40 @@ SAVED_STATE = ("lr", "epoch", "generation", "seconds", "stopped")
 PAIRS = "(pairs)"
 
 
+class Member(NamedTuple):
+    """One network in training. An ensemble's members take each span in turn."""
+
+    job: Job
+    engine: Engine
+    search: Search | None
+    rows: Array  # the index of its training rows
+    frozen: list[Layer]  # before the job's network; they are only more preparation
+
+
 class Trainer:
     def __init__(
         self,
         model: Model,
         feed: Feed,
-        job: Job,
-        engine: Engine,
+        members: list[Member],
         schedule: Schedule,
-        search: Search | None = None,
         callbacks: dict[str, Callback] | None = None,
         validate: Callable[[], dict[str, float]] | None = None,
     ) -> None:
-        self.model, self.feed, self.job, self.engine = model, feed, job, engine
-        self.schedule, self.search, self.callbacks = schedule, search, callbacks or {}
+        self.model, self.feed, self.members = model, feed, members
+        self.job, self.engine, self.search = members[0][:3]
+        job, self.rows_per_epoch = self.job, max(len(member.rows) for member in members)
+        self.schedule, self.callbacks = schedule, callbacks or {}
         self.settings, self.watcher = model.settings, job.watcher
         self.state = TrainingState(model, self.settings.lr or 0.0, job.watcher.note, validate)
         self.epoch_so_far: dict[str, float] | None = None  # the sums, while an epoch is under way
-        self.steps_per_epoch = math.ceil(len(feed.index) / job.batch_size)
+        self.steps_per_epoch = math.ceil(self.rows_per_epoch / job.batch_size)
         self.total_steps = self.steps_per_epoch * self.settings.epochs
         # Long enough to make its overhead small, short enough for the cache and for Ctrl-C.
-        width, weights = math.prod(model.network.in_shape), model.network.params.size
+        width, weights = (
+            math.prod(model.network.in_shape),
+            model.network.params.size // len(members),
+        )
         rows = min(8192, 2**21 // width, 2**32 // max(weights, 1))
         self.steps_per_span = max(1, 2 ** max(rows, 1).bit_length() // 2 // job.batch_size)
 
@@ -52,7 +66,7 @@ class Trainer:
         if self.model.checkpoint:
             self._resume(self.model.checkpoint)
         while self.search and state.generation < settings.evolve and not state.stopped:
-            self._generation(self.search)
+            self._generation()
             yield
         started, before = False, self._checksum()
         while self.epoch_so_far or (state.epoch < settings.epochs and not state.stopped):
@@ -60,10 +74,11 @@ class Trainer:
                 state.epoch, self.epoch_so_far = state.epoch + 1, {"loss": 0.0, "seconds": 0.0}
                 self._call("on_epoch_begin")
             if self.callbacks or not started:  # a callback may have changed the weights
-                self.engine.start(self.job)
-            order, started = self._order(), True
+                for member in self.members:
+                    member.engine.start(member.job)
+            orders, started = self._orders(), True
             while self.job.step < state.epoch * self.steps_per_epoch and not state.stopped:
-                self._span(order, self.epoch_so_far)
+                self._span(orders, self.epoch_so_far)
                 yield
             self._end_epoch(self.epoch_so_far)
         if started and self._checksum() == before:
@@ -78,30 +93,32 @@ class Trainer:
         for callback in self.callbacks.values():
             getattr(callback, event)(self.state)
 
-    def _order(self) -> Array:
-        if not self.settings.shuffle:
-            return self.feed.index
+    def _orders(self) -> list[Array]:
+        """Each member's rows for this epoch. One with fewer than the others repeats some."""
         rng = np.random.default_rng([self.settings.seed, 2, self.state.epoch - 1])
-        return rng.permutation(self.feed.index)
+        shuffled = rng.permutation if self.settings.shuffle else np.asarray
+        return [np.resize(shuffled(member.rows), self.rows_per_epoch) for member in self.members]
 
-    def _span(self, order: Array, sums: dict[str, float]) -> None:
-        started, job = time.perf_counter(), self.job
-        first = job.step % self.steps_per_epoch
+    def _span(self, orders: list[Array], sums: dict[str, float]) -> None:
+        started, step, size = time.perf_counter(), self.job.step, self.job.batch_size
+        first = step % self.steps_per_epoch
         count = min(self.steps_per_span, self.steps_per_epoch - first)
-        index = order[first * job.batch_size : (first + count) * job.batch_size]
+        rates, begun = self._rates(count), []
         with np.errstate(all="ignore"):  # an overflow is reported once, below
-            span = self.feed.span(
-                index, job.batch_size, self._rates(count), job.step / self.total_steps
-            )
-            losses = job.loss.value(self.engine.run(job, span), span.targets)
+            for (job, engine, _, _, frozen), order in zip(self.members, orders, strict=True):
+                index = order[first * size : (first + count) * size]
+                span = self.feed.span(index, size, rates, step / self.total_steps, frozen)
+                begun.append((engine.submit(job, span), span.targets))
+            results = [self.job.loss.value(outputs(), targets) for outputs, targets in begun]
+        for member, losses in zip(self.members, results, strict=True):
             if not (finite := np.isfinite(losses)).all():
-                raise self._diverged(job.step + int(finite.argmin()) // job.batch_size + 1)
-        job.network.require_shared()
-        self.state.step = job.step = job.step + count
-        sums["loss"] += float(losses.sum(dtype=np.float64))
+                raise self._diverged(step + int(finite.argmin()) // size + 1)
+            member.job.network.require_shared()
+            self.state.step = member.job.step = step + count
+            sums["loss"] += float(losses.sum(dtype=np.float64)) / len(orders)
         sums["seconds"] += self._count_time(started)
         self._call("on_steps_end")
-        self.watcher.progress("Training", job.step, self.total_steps)
+        self.watcher.progress("Training", self.job.step, self.total_steps)
 
     def _rates(self, count: int) -> list[float]:
         """The learning rates of the next steps, each taken at the middle of its step."""
@@ -121,7 +138,7 @@ class Trainer:
         self.epoch_so_far = None
         if not (steps := self.job.step - (state.epoch - 1) * self.steps_per_epoch):
             return
-        rows = min(steps * self.job.batch_size, len(self.feed.index))
+        rows = min(steps * self.job.batch_size, self.rows_per_epoch)
         state.logs = {"epoch": len(self.model.history) + 1} | sums | {"loss": sums["loss"] / rows}
         if state.validate:
             state.logs |= state.validate()
@@ -132,11 +149,16 @@ class Trainer:
         state.logs.update(_packed(state.logs))
         self.watcher.epoch(state.logs)
 
-    def _generation(self, search: Search) -> None:
+    def _generation(self) -> None:
         started, state, total = time.perf_counter(), self.state, self.settings.evolve
         with np.errstate(all="ignore"):  # a candidate that overflows simply loses
-            progress = state.generation / total
-            best, mean = search.advance(self.job, self.feed.draw, self.feed.rng, progress)
+            progress, feed = state.generation / total, self.feed
+            losses = [
+                search.advance(job, partial(feed.draw, index, frozen), feed.rng, progress)
+                for job, _, search, index, frozen in self.members
+                if search
+            ]
+            best, mean = np.mean(losses, axis=0).tolist()
         state.generation += 1
         state.logs = {"best": best, "mean": mean, "seconds": self._count_time(started)}
         self.model.generations.append(state.logs)
@@ -152,8 +174,9 @@ class Trainer:
 
     def _flush(self) -> None:
         if self.epoch_so_far:
-            self.engine.flush(self.job)
-        if not np.isfinite(self.job.network.params).all():
+            for member in self.members:
+                member.engine.flush(member.job)
+        if not np.isfinite(self.model.network.params).all():
             raise self._diverged(self.job.step)
 
     def _checksum(self) -> int:
@@ -173,11 +196,12 @@ class Trainer:
 
     def _require_usable(self) -> None:
         """The last step has no later one to show that it left weights too large to compute with."""
-        span = self.feed.draw(64)
-        with np.errstate(all="ignore"):
-            losses = self.job.loss.value(self.job.network.forward(span.inputs)[-1], span.targets)
-        if not np.isfinite(losses).all():
-            raise self._diverged(self.job.step)
+        for job, _, _, index, frozen in self.members:
+            span = self.feed.draw(index, frozen, 64)
+            with np.errstate(all="ignore"):
+                losses = job.loss.value(job.network.forward(span.inputs)[-1], span.targets)
+            if not np.isfinite(losses).all():
+                raise self._diverged(job.step)
 
     def _diverged(self, step: int) -> Diverged:
         epoch = math.ceil(step / self.steps_per_epoch)
@@ -197,23 +221,25 @@ class Trainer:
         self._flush()
         return {
             "step": self.job.step,
-            "optimizer": self.job.state,
+            "optimizer": np.hstack([member.job.state for member in self.members]),
             "state": _packed({name: getattr(self.state, name) for name in SAVED_STATE}),
             "epoch_so_far": self.epoch_so_far,
             "callbacks": {name: _packed(one.state) for name, one in self.callbacks.items()},
-            "search": self.search.state if self.search else {},
+            "searches": [one.search.state if one.search else {} for one in self.members],
             "generators": [rng.bit_generator.state for rng in self._generators()],
         }
 
     def _resume(self, snapshot: Record) -> None:
-        self.state.step = self.job.step = snapshot["step"]
-        self.job.state[:] = snapshot["optimizer"]
+        states = np.hsplit(snapshot["optimizer"], len(self.members))
+        for member, state, found in zip(self.members, states, snapshot["searches"], strict=True):
+            self.state.step = member.job.step = snapshot["step"]
+            member.job.state[:] = state
+            if member.search:
+                member.search.state = found
         self.epoch_so_far = snapshot["epoch_so_far"] if self.job.step else None
         vars(self.state).update({name: snapshot["state"][name] for name in SAVED_STATE})
         for name, callback in self.callbacks.items():
             callback.state = _unpacked(snapshot["callbacks"].get(name, callback.state))
-        if self.search:
-            self.search.state = snapshot["search"]
         for rng, state in zip(self._generators(), snapshot["generators"], strict=True):
             rng.bit_generator.state = state
 

@@ -14,6 +14,7 @@ from nnkit.model.model import Model
 from nnkit.model.scores import Score
 from nnkit.nn.base import Activation, Array
 from nnkit.nn.derivatives import derived_slope
+from nnkit.nn.ensemble import members_of
 from nnkit.nn.gradcheck import has_slope
 from nnkit.nn.notation import written
 from nnkit.nn.tracing import trace_slope, trace_value
@@ -39,7 +40,13 @@ class Matrix:
     counts: Array
 
 
-View: TypeAlias = Curves | Pictures | Matrix
+@dataclass
+class Bars:
+    title: str
+    values: dict[str, float]
+
+
+View: TypeAlias = Curves | Pictures | Matrix | Bars
 
 
 def label_of(data: Data, row: int) -> str:
@@ -142,7 +149,7 @@ def journey(model: Model, activations: list[Array]) -> Pictures:
             side = math.ceil(math.sqrt(len(values)))
             values = np.pad(values, (0, -len(values) % side)).reshape(-1, side)
         pictures.append(values if values.ndim == 2 else values.mean(axis=2))
-    return Pictures("Layer by layer", pictures, ["input", *model.network.names])
+    return Pictures("Layer by layer", pictures, ["input", *members_of(model.network)[0].names])
 
 
 def activation_curves(activation: Activation) -> Curves:

@@ -9,7 +9,7 @@ from typing import Any
 
 from nnkit.errors import NnkitError, missing_extra
 from nnkit.model import files
-from nnkit.views import Curves, Matrix, Pictures, View
+from nnkit.views import Bars, Curves, Matrix, Pictures, View
 
 PICTURES_PER_ROW = 6
 MAKER = "nnkit plot"
@@ -43,7 +43,9 @@ def save_plot(views: Sequence[View], path: Path, force: bool = False) -> None:
         panels = figure.subfigures(len(views), height_ratios=heights, squeeze=False)[:, 0]
         for panel, view in zip(panels, views, strict=True):
             panel.suptitle(view.title)
-            draw: Any = {Curves: _curves, Pictures: _pictures, Matrix: _matrix}[type(view)]
+            draw: Any = {Curves: _curves, Pictures: _pictures, Matrix: _matrix, Bars: _bars}[
+                type(view)
+            ]
             draw(panel, view)
         with files.replacing(path) as draft:
             figure.savefig(draft, metadata={"Title": MAKER})
@@ -52,6 +54,8 @@ def save_plot(views: Sequence[View], path: Path, force: bool = False) -> None:
 def _height(view: View) -> float:
     if isinstance(view, Pictures):
         return 0.4 + 1.8 * math.ceil(len(view.pictures) / PICTURES_PER_ROW)
+    if isinstance(view, Bars):
+        return 1 + 0.25 * len(view.values)
     return 6 if isinstance(view, Matrix) else 3.5
 
 
@@ -61,6 +65,14 @@ def _curves(panel: Any, view: Curves) -> None:
         axes.plot(x, y, label=name, marker="." if len(x) < 40 else None)
     axes.grid(alpha=0.3)
     axes.legend()
+
+
+def _bars(panel: Any, view: Bars) -> None:
+    axes, places = panel.subplots(), range(len(view.values))
+    axes.barh(places, [*view.values.values()])
+    axes.set_yticks(places, [name[:40] for name in view.values])
+    axes.set_ylim(len(places) - 0.4, -0.6)
+    axes.grid(axis="x", alpha=0.3)
 
 
 def _pictures(panel: Any, view: Pictures) -> None:

@@ -32,7 +32,7 @@ from nnkit_builtins.losses import (
     SquaredError,
 )
 from nnkit_builtins.optimizers import Adam, Sgd
-from nnkit_builtins.transforms import augmentations, columns, scaling
+from nnkit_builtins.transforms import augmentations, columns, ramps, scaling
 
 __all__ = [
     "Adam", "AvgPool", "BatchNorm", "ClassicSigmoid", "Conv", "CrossEntropy", "Dense", "Dropout",
@@ -65,6 +65,7 @@ def nnkit_layers() -> dict[str, type[nnkit.Layer]]:
         "layernorm": LayerNorm,
         "embedding": Embedding,
         "chain": nnkit.Chain,
+        "ensemble": nnkit.Ensemble,
         "residual": Residual,
         "parallel": Parallel,
     }
@@ -110,6 +111,7 @@ def nnkit_transforms() -> dict[str, type[nnkit.Transform]]:
         "threshold": scaling.Threshold,
         "standardize": scaling.Standardize,
         "squash": scaling.Squash,
+        "ramps": ramps.Ramps,
         "columns": columns.Columns,
         "distort": augmentations.Distort,
         "flip": augmentations.Flip,
@@ -157,6 +159,10 @@ def nnkit_initializers() -> dict[str, type[nnkit.Initializer]]:
 def nnkit_metrics() -> dict[str, type[nnkit.Metric]]:
     return {
         "accuracy": metrics.Accuracy,
+        "auc": metrics.Auc,
+        "precision": metrics.Precision,
+        "recall": metrics.Recall,
+        "f1": metrics.F1,
         "log-loss": metrics.LogLoss,
         "r2": metrics.R2,
         "rmse": metrics.Rmse,

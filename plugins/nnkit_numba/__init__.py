@@ -1,7 +1,9 @@
 """The compiled engine. LLVM loads only when it runs, and numba only to fill an empty cache."""
 
 import importlib.util
+import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import nnkit
@@ -55,12 +57,25 @@ class NumbaEngine(nnkit.Engine):
         outputs: Array = self.runner.run(span)
         return outputs
 
+    def submit(self, job: Job, span: Span) -> Callable[[], Array]:
+        """Small networks gain more from a core each than from sharing every step."""
+        if job.members == 1 or not hasattr(self.runner, "prepared"):
+            return super().submit(job, span)
+        from nnkit_numba.threads import leaders
+
+        return leaders(os.getpid()).submit(self.runner.prepared(span)).result
+
+    def validating(self) -> AbstractContextManager[None]:
+        from nnkit_numba.threads import blas_at_rest
+
+        return blas_at_rest()
+
     def flush(self, job: Job) -> None:
         self.runner.store()
 
     def predictor(self, network: Sequential, rows: int) -> Callable[[Array], Array] | None:
         """Dense layers alone are no faster here than in NumPy's BLAS."""
-        is_flat = all(len(shape) == 1 for shape in network.shapes[1:])
+        is_flat = all(len(shape) == 1 for shape in network.all_shapes[1:])
         is_short = rows * numpy_seconds_per_row(network) / 3 < SECONDS_TO_REPAY_PREDICTION
         if is_flat or is_short or is_mostly_foreign(network) or _unavailable():
             return None

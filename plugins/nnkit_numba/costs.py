@@ -27,7 +27,7 @@ def is_mostly_foreign(network: Sequential) -> bool:
 
 def numpy_seconds_per_row(network: Sequential) -> float:
     """In training, with large batches."""
-    values = sum(math.prod(shape) for shape in network.shapes[1:] if len(shape) > 1)
+    values = sum(math.prod(shape) for shape in network.all_shapes[1:] if len(shape) > 1)
     return 3.3e-11 * products_per_row(network) + 3e-9 * values
 
 

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -17,13 +18,14 @@ from nnkit_numba.machine import INT64, call_address, compiled, finished, new_fun
 MAX_THREADS = 8
 PRODUCTS_PER_THREAD = 1_500_000  # in one step; with fewer, waiting for each other costs more
 SPINS = 20_000  # after which the awaited thread may have no core, and is offered this one
+_ALLOWED = ContextVar("the threads allowed before BLAS was put to rest", default=0)
 
 
 class Team:
     """The calling thread and its helpers. `wait(arguments)` returns once all have called it."""
 
-    def __init__(self, products: int) -> None:
-        self.size = max(1, min(_allowed_threads(), products // PRODUCTS_PER_THREAD))
+    def __init__(self, products: int, teams: int = 1) -> None:
+        self.size = max(1, min(_allowed_threads() // teams, products // PRODUCTS_PER_THREAD))
         self._helpers = ThreadPoolExecutor(self.size)
         # The count of arrivals, and a word that calls the wait off, alone on their cache line.
         self._words = np.zeros(32, np.int64)[8:10]
@@ -42,6 +44,12 @@ class Team:
             self._words[1] = 1  # after an error, no helper may wait for a thread that never comes
             for future in futures:
                 future.result()
+
+
+@cache
+def leaders(process: int) -> ThreadPoolExecutor:
+    """Threads that each run one member of an ensemble. A forked process needs its own."""
+    return ThreadPoolExecutor(_allowed_threads())
 
 
 def _wait() -> str:
@@ -66,16 +74,27 @@ def _wait() -> str:
 
 
 @cache
-def blas() -> Any:
+def _blas() -> Any:
     return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def blas_at_rest() -> Iterator[None]:
+    """After a product, BLAS's own threads would spin for a while on the cores that ours need."""
+    token = _ALLOWED.set(_allowed_threads())
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _ALLOWED.reset(token)
 
 
 def _allowed_threads() -> int:
     """No more than NumPy's BLAS may use, so that the usual limits hold here too."""
     stated = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"))
     limits = [int(count) for count in stated if count.isdecimal()]
-    limits += [pool["num_threads"] for pool in blas().info()]
-    return min(os.cpu_count() or 1, MAX_THREADS, *limits)
+    limits += [pool["num_threads"] for pool in _blas().info()]
+    return _ALLOWED.get() or min(os.cpu_count() or 1, MAX_THREADS, *limits)
 
 
 def _pause_address() -> int | None:

@@ -15,6 +15,7 @@ import epochs
 import features
 import reuse
 import runs
+import suite
 import tables
 
 SECTIONS = {
@@ -28,6 +29,7 @@ SECTIONS = {
     "layers": epochs.layers,
     "reuse": reuse.thirty_pictures,
     "tables": tables.scores,
+    "suite": suite.suite,
     "loading": tables.loading,
     "evolution": features.evolution,
     "equal-time": features.equal_time,

@@ -1,5 +1,6 @@
 """Timing contenders side by side, and printing the result as Markdown."""
 
+import json
 import os
 import statistics
 import subprocess
@@ -53,6 +54,12 @@ def process(*command, **options):
     return subprocess.run(
         list(map(str, command)), check=True, capture_output=True, text=True, **options
     ).stdout
+
+
+def timed(*command):
+    """The JSON that a command prints, and its seconds."""
+    started = time.perf_counter()
+    return json.loads(process(*command)), time.perf_counter() - started
 
 
 def peak(*command):

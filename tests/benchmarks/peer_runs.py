@@ -1,9 +1,10 @@
-"""Whole runs in PyTorch and scikit-learn, each a process of its own that prints its test score.
+"""Whole runs in the peers, each a process of its own that prints its test score.
 
 python peer_runs.py torch MNIST_FOLDER quick|accurate
 python peer_runs.py convolution IDX_FOLDER SETTINGS_AS_JSON
 python peer_runs.py sklearn MNIST_FOLDER
 python peer_runs.py table TRAIN.csv TEST.csv
+python peer_runs.py trees catboost|lightgbm classification|regression
 """
 
 import gzip
@@ -154,6 +155,37 @@ def table(train, test):
     return fitted.score(test.iloc[:, :-1], test.iloc[:, -1])
 
 
+def trees(library, task):
+    """The library's defaults on peer-train.csv: the test loss and accuracy."""
+    import pandas as pd
+
+    parts = [pd.read_csv(f"peer-{part}.csv") for part in ("train", "test")]
+    x, count, has_classes = pd.concat(parts), len(parts[0]), task == "classification"
+    y = x.pop("the_target").to_numpy()
+    texts = [name for name in x if x[name].dtype.kind not in "if"]
+    x = x.assign(**{name: x[name].fillna("").astype(str).astype("category") for name in texts})
+    kind = "Classifier" if has_classes else "Regressor"
+    if library == "catboost":
+        import catboost
+
+        quiet = {"verbose": 0, "allow_writing_files": False}
+        model = getattr(catboost, f"CatBoost{kind}")(cat_features=texts, **quiet)
+    else:
+        import lightgbm
+
+        x.columns = [f"column{i}" for i in range(x.shape[1])]  # it refuses some marks in names
+        model = getattr(lightgbm, f"LGBM{kind}")(verbose=-1)
+    y = np.unique(y, return_inverse=True)[1] if has_classes else y
+    model.fit(x[:count], y[:count])
+    if not has_classes:
+        return json.dumps(
+            [math.sqrt(np.mean((model.predict(x[count:]) - y[count:]) ** 2)), math.nan]
+        )
+    p, truth = model.predict_proba(x[count:]), y[count:]
+    loss = -np.log(p[np.arange(len(p)), truth].clip(1e-15)).mean()
+    return json.dumps([loss, np.mean(p.argmax(axis=1) == truth)])
+
+
 if __name__ == "__main__":
-    runs = {run.__name__: run for run in (torch, convolution, sklearn, table)}
+    runs = {run.__name__: run for run in (torch, convolution, sklearn, table, trees)}
     print(runs[sys.argv[1]](*sys.argv[2:]))

@@ -3,7 +3,6 @@
 import json
 import statistics
 import sys
-import time
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from measuring import (
     row,
     speedup,
     table,
+    timed,
 )
 
 import nnkit
@@ -115,16 +115,10 @@ def presets():
     table("The longer presets as whole processes, seeds 0 to 2", *heads)
     for preset, folder in ("cnn", MNIST), ("fashion", FASHION), ("record", MNIST):
         command = *NNKIT, "run", FASHION if preset == "fashion" else "mnist", "--preset", preset
-        runs = [_timed(*command, "--seed", seed, "--json") for seed in range(3)]
+        runs = [timed(*command, "--seed", seed, "--json") for seed in range(3)]
         scores = [100 * result["accuracy"] for result, _ in runs]
-        seconds, peer = statistics.median(seconds for _, seconds in runs), [""] * 3
-        if preset != "record":
-            score, theirs = _timed(*PEER, "convolution", folder, json.dumps(runs[0][0]["settings"]))
-            peer = [theirs, f"{100 * score:.2f}", seconds / theirs]
+        seconds = statistics.median(seconds for _, seconds in runs)
+        score, theirs = timed(*PEER, "convolution", folder, json.dumps(runs[0][0]["settings"]))
+        peer = [theirs, f"{100 * score:.2f}", seconds / theirs]
         each = ", ".join(f"{score:.2f}" for score in scores)
         row(f"`{preset}`", f"{statistics.mean(scores):.2f}", each, seconds, *peer)
-
-
-def _timed(*command):
-    started = time.perf_counter()
-    return json.loads(process(*command)), time.perf_counter() - started

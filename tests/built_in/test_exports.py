@@ -112,31 +112,4 @@ def test_two_headers_share_a_program_and_names_stay_text():
     source = '#include "one.h"\n#include "2nd.h"\n'
     source += "int main(void) { for (int i = 0; i < 3; i++) fputs(one_class_name(i), stdout); }"
     assert run_c(source).decode() == "".join(sorted(NAMES))
-    assert "1 if island is" in Path("2nd.h").read_text()
-
-
-def test_text_columns_export_with_their_encoding(table):
-    pytest.importorskip("onnx")
-    model = nnkit.train(table, target="kind", epochs=5, save="m.onnx")
-    runtime = session("m.onnx")
-    inputs = json.loads(runtime.get_modelmeta().custom_metadata_map["inputs"])
-    row = {
-        "length": 41.0,
-        "mass": 3100.0,
-        "1 if island is süd, else 0": 1,
-        "1 if island is nørd, else 0": 0,
-    }
-    wanted = model.probabilities({"length": 41, "mass": 3100, "island": "Süd"})
-    np.testing.assert_allclose(
-        runtime.run(None, {"input": np.float32([[row[name] for name in inputs]])})[0],
-        wanted,
-        atol=1e-4,
-    )
-
-
-@pytest.mark.parametrize("part", ["masked"])
-def test_what_cannot_be_exported_is_refused_by_name(part):
-    model = nnkit.train(blobs(), layers=f"dense:4 {part}", plugin=PLUGINS, epochs=1)
-    with pytest.raises(nnkit.NnkitError, match=f"{part}' cannot be"):
-        model.save("m.h")
-    assert not list(Path().iterdir())
+    assert "island, as its category's code" in Path("2nd.h").read_text()

@@ -159,7 +159,7 @@ def test_na_as_a_class(cells, options, classes):
 def test_na_as_a_category():
     model = train(inputs(["DE", "NA", "FR", ""] * 9))
     new = model.read(inputs(["NA", "NA"]), needs_targets=True)
-    assert model.encode(new.x)[0][0, :4].tolist() == [0, 0, 1, 0]
+    assert model.transforms[0].apply(new.x)[0, :4].tolist() == [0, 0, 1, 0]
 
 
 BOOLEANS = [("True", "False"), ("TRUE", "FALSE"), ("1", "0"), ("1.0", "0.0"), ("yes", "no"), "YN"]
@@ -199,7 +199,7 @@ def test_the_inputs_do_not_depend_on_the_split_or_the_order_of_rows():
     model = next(m for m in models if 30 in m.score.rows)
     rare, new = ({"a": [cell], "b": [1]} for cell in ("rare", "green"))
     assert "unseen in training (rare)" in model.check(model.read(rare).x)[0]
-    assert model.encode(model.read(rare).x)[0].tolist() == [[0, 0, 0, 0, 1]]
+    assert model.transforms[0].apply(model.read(rare).x).tolist() == [[0, 0, 0, 0, 1]]
     assert "unseen in training (green)" in model.check(model.read(new).x)[0]
     assert "a: the column is empty" in model.check(model.read(inputs(["", ""])).x)[0]
 

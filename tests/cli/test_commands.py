@@ -171,3 +171,22 @@ def test_plots(cli, digit_model, words):
     assert np.asarray(Image.open("a.png")).std() > 5
     Image.new("L", (9, 9)).save("photo.png")
     assert "exists" in cli(words, "--plot photo.png").err
+
+
+def test_a_practitioners_report_probabilities_threshold_and_explanation(cli):
+    x, _ = blobs(300)
+    rows = ([a, b, "yes" if a > 1 else "no", 25_000 * a] for a, b in x[:, :2].round(3).tolist())
+    table = write_table("t.csv", [["a", "b", "churn", "price"], *rows])
+    run = cli("run", table, "--target churn --drop price --epochs 9 --save m.json")
+    for words in "mean of 5 such networks", "margin of error", "constant baseline", "class yes":
+        assert words in run.text
+    header, *answers = rows_of(cli("predict m.json", table, "--probabilities --threshold 0.9").out)
+    assert header == ["row", "churn", "probability_no", "probability_yes"]
+    assert all((label == "yes") == (float(p) > 0.9) for _, label, _, p in answers)
+    assert any(0.5 < float(p) < 0.9 for *_, p in answers)
+    assert [entry["column"] for entry in cli("explain m.json", table, "--json").json] == ["a", "b"]
+    run = cli("run", table, "--target price --drop churn --epochs 1 --folds 3 --save r.json")
+    assert "Cross-validated" in run.text
+    assert "e+0" not in run.text
+    assert "no --probabilities" in cli("predict r.json", table, "--probabilities").text
+    assert "two classes" in cli("predict r.json", table, "--threshold 0.5").text

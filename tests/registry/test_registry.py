@@ -8,6 +8,7 @@ import pytest
 from helpers import FIXTURES, SOFTSIGN, blobs, same_weights
 
 import nnkit
+from nnkit.nn.ensemble import members_of
 from nnkit.registry import discovery
 
 SOURCE = SOFTSIGN.read_text()
@@ -22,7 +23,7 @@ def test_a_plugin_file_trains_saves_and_loads():
     x, y = blobs()
     model = nnkit.train((x, y), plugin=SOFTSIGN, activation="softsign:scale=2", save="m.json")
     loaded = nnkit.load("m.json", plugin=SOFTSIGN)
-    assert loaded.network.parts[1].scale == 2
+    assert members_of(loaded.network)[0].parts[1].scale == 2
     assert (loaded.predict(x) == model.predict(x)).all()
     assert model.score.accuracy > 0.8
 
@@ -135,6 +136,7 @@ import numpy as np
 import pandas as pd
 
 import nnkit
+from nnkit.nn.ensemble import members_of
 import nnkit_builtins
 
 

@@ -57,9 +57,13 @@ def test_the_built_in_metrics_match_scikit_learns(task):
         score = nnkit.train((x, y), metric=["accuracy", "log-loss"], epochs=2).score
         wanted = {"accuracy": peer.accuracy_score(score.truth, score.answers)}
         wanted["log-loss"] = peer.log_loss(score.truth, score.probabilities)
+        wanted["auc"] = peer.roc_auc_score(score.truth, score.probabilities, multi_class="ovr")
+        each = peer.precision_recall_fscore_support(score.truth, score.answers, average="macro")
+        wanted |= dict(zip(["precision", "recall", "f1"], each, strict=False))
     else:
         score = nnkit.train((x, x[:, :2] * [1, 9]), metric="r2 mae", epochs=2).score
         wanted = {"r2": peer.r2_score(score.truth, score.answers)}
+        wanted["rmse"] = peer.mean_squared_error(score.truth, score.answers) ** 0.5
         wanted["mae"] = peer.mean_absolute_error(score.truth, score.answers)
     assert score.metrics == pytest.approx(wanted, rel=1e-5)
 

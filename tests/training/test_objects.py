@@ -42,7 +42,7 @@ def test_objects_give_what_their_specs_give():
 def test_a_class_of_ones_own_trains_saves_and_opens():
     x, y = blobs()
     model = nnkit.train((x, y), activation=Softsign(2), epochs=2, save="m.json")
-    assert repr(model.network.parts[1]) == "softsign:2"
+    assert model.settings.layers.split()[1] == "softsign:2"
     with pytest.raises(nnkit.NnkitError, match="plugin=TheClass"):
         nnkit.load("m.json")
     for opened in (nnkit.load("m.json", plugin=Softsign), pickle.loads(pickle.dumps(model))):

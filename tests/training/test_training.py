@@ -164,7 +164,7 @@ def test_patience_keeps_the_best_weights(average):
 
 def test_patience_needs_validation_rows():
     with pytest.raises(nnkit.NnkitError, match="--patience needs validation rows"):
-        nnkit.train(blobs(), patience=2)
+        nnkit.train(blobs(), patience=2, validation=0)
 
 
 def test_a_class_weight_acts_like_repeated_rows():

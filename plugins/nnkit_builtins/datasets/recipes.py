@@ -5,20 +5,26 @@ from typing import Any
 
 from nnkit import Data, NnkitError
 
+MIN_ENSEMBLE_ROWS = 100
 
-def suggest(data: Data, rows: int | None = None) -> dict[str, Any]:
-    """The settings that nnkit's own readers would suggest for this data, or for some rows."""
+
+def suggest(data: Data, rows: int | None = None, plain: bool = False) -> dict[str, Any]:
+    """The settings that nnkit's own readers would suggest for this data, or for some rows.
+
+    `plain` ones are for a network that the user states: only one, on the inputs as they are.
+    """
     rows = rows or len(data.x)
-    recipe = (
-        _for_pictures(rows, bool(data.details.get("handwriting")))
-        if data.image_shape
-        else _for_tables(rows, bool(data.classes))
-    )
+    if data.image_shape:
+        recipe = _for_pictures(rows, bool(data.details.get("handwriting")))
+    elif plain or data.reconstructs or data.x.ndim > 2 or data.shape or rows < MIN_ENSEMBLE_ROWS:
+        recipe = _for_tables(rows, bool(data.classes))
+    else:
+        recipe = _for_ensembles(rows)
     if data.reconstructs:  # without a bottleneck, it would learn to copy
         narrow = max(min(math.isqrt(data.width) + 4, data.width // 2), 1)
         recipe |= {"layers": f"dense:256 relu dense:{narrow} dense:256 relu"}
-        recipe |= {"hidden": None, "augment": None}
         recipe |= {
+            "hidden": None,
             "augment": None,
             "lr": round(recipe["lr"] / 3, 4),
             "epochs": max(recipe["epochs"], 8),
@@ -74,6 +80,26 @@ def _for_tables(rows: int, has_classes: bool) -> dict[str, Any]:
         "validation": (0.15 if is_small else round(min(0.1, 20_000 / rows), 3)) if validates else 0,
         "patience": (epochs if is_small else 8) if validates else None,
         "average": 0.6 * validates,
+    }
+
+
+def _for_ensembles(rows: int) -> dict[str, Any]:
+    """The fewer the rows, the lower the ramps and the stronger the decay, against overfitting."""
+    is_small, is_large = rows < 2500, rows >= 10_000
+    height = round(min(max(math.sqrt(rows / 8000), 0.4), 1), 1)
+    ramps = f"ramps:{24 if is_small else 32},height={height}"
+    decay = 0.9 if is_small else 0.4 if not is_large else 0.25 if rows < 100_000 else 0.05
+    return {
+        "ensemble": 5 if not is_large else 4 if rows < 100_000 else 2,
+        "prepare": f"standardize:robust=true,flags=true squash {ramps}",
+        "hidden": "128,128",
+        "optimizer": f"adam:beta2=0.99,decay={decay}",
+        "lr": 0.004 if is_small else 0.005,
+        "batch_size": _power_of_two(rows / 40, 32, 256 if rows < 100_000 else 512),
+        "epochs": 60 if is_small else min(max(round(1_200_000 / rows), 6), 40),
+        "out_of_bag": 0.2 if is_small else round(min(0.1, 20_000 / rows), 3),
+        "patience": 15 if is_small else 10,
+        "average": 0.75,
     }
 
 

@@ -3,10 +3,36 @@
 import json
 import re
 from pathlib import Path
+from string import Template
 
 from nnkit import Format, Model
 from nnkit_builtins.formats.c_steps import Program
 from nnkit_builtins.formats.exportable import MARK, Exportable, exportable
+
+LOOKUP = Template("""\
+static inline int ${name}_same(const char *a, const char *b, int any_case)
+{
+    for (; *a; a++, b++)
+        if (*a != *b && !(any_case && (*a ^ *b) == 32 && (*a | 32) >= 'a' && (*a | 32) <= 'z'))
+            return 0;
+    return !*b;
+}
+
+/* An unknown category is -1, which counts as none. No text, or an empty one, is missing. */
+static inline float ${name}_category(const char *column, const char *text)
+{
+    static const struct { const char *column, *text; long code; } known[] = {
+$entries
+    };
+    if (!text || !*text) return NAN;
+    for (int any_case = 0; any_case < 2; any_case++)
+        for (unsigned long i = 0; i < sizeof known / sizeof *known; i++)
+            if (${name}_same(known[i].text, text, any_case)
+                && ${name}_same(known[i].column, column, any_case))
+                return (float)known[i].code;
+    return -1;
+}
+""")
 
 
 class CHeader(Format):
@@ -32,6 +58,7 @@ def _header(name: str, plan: Exportable) -> str:
     ]
     classes = ", ".join(map(_string, plan.classes))
     meaning = f"the probabilities, and {name}_class_name(best) is the likeliest"
+    lookup = _category_lookup(name, plan)
     lines = [
         f"/* {MARK}. Include it, and link with -lm.",
         " *",
@@ -42,6 +69,7 @@ def _header(name: str, plan: Exportable) -> str:
         f" * It needs {4 * program.floats} bytes of stack. "
         "`input` holds these (NAN marks a missing value):",
         *notes,
+        *([f' * {name}_category("column", "text") gives a code.'] if lookup else []),
         " */",
         f"#ifndef NNKIT_{upper}_H\n#define NNKIT_{upper}_H\n\n#include <math.h>\n",
         f"#define {upper}_INPUTS {plan.inputs}",
@@ -60,7 +88,16 @@ def _header(name: str, plan: Exportable) -> str:
             f"    static const char *const names[] = {{{classes}}};",
             "    return names[index];\n}\n",
         ]
-    return "\n".join([*lines, "#endif\n"])
+    return "\n".join([*lines, *lookup, "#endif\n"])
+
+
+def _category_lookup(name: str, plan: Exportable) -> list[str]:
+    entries = [
+        f"        {{{_string(column['name'])}, {_string(text)}, {code}}},"
+        for column in plan.columns
+        for text, code in column.get("categories", {}).items()
+    ]
+    return [LOOKUP.substitute(name=name, entries="\n".join(entries))] if entries else []
 
 
 def _string(text: str) -> str:

@@ -2,17 +2,20 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from nnkit import Array, Model, NnkitError
 from nnkit.nn.graph import Graph, View
 from nnkit.nn.tracing_layers import Trace
+from nnkit_builtins.transforms.columns import Columns
 from nnkit_builtins.transforms.scaling import Standardize
 
 MARK = "Exported by nnkit"
 # Standard deviations from zero. Beyond them, float32's steps are over a thousandth of one.
 MAX_OFFSET = 2**13
+KINDS = {"number": "", "category": ", as its category's code", "date": ", as days since 1970"}
 
 
 @dataclass
@@ -21,6 +24,7 @@ class Exportable:
     inputs: int
     output: View  # a flat row
     input_notes: list[str]  # what the caller must pass, for a person to read
+    columns: list[dict[str, Any]]  # the same as data, where there are named columns
     classes: list[str]  # or labels: the names of the probabilities
 
 
@@ -28,18 +32,22 @@ def exportable(model: Model) -> Exportable:
     """Refuses, by name, a part that cannot be exported."""
     network, schema, head = model.network, model.schema, model.head
     _require_precision(model)
-    described = model.transforms[schema.encoders - 1].describe() if schema.encoders else []
-    width = len(described) or (math.prod(network.in_shape) if schema.encoders else schema.width)
+    first, described = schema.encoders, list[str]()
+    names = [] if schema.image_shape or schema.shape else schema.columns or []
+    columns: list[dict[str, Any]] = [{"name": name, "kind": "number"} for name in names]
+    if first and isinstance(encoder := model.transforms[0], Columns):
+        first, columns = 0, encoder.inputs(schema)
+    elif first:  # another encoding is the caller's to apply
+        described, columns = model.transforms[first - 1].describe(), []
+    width = len(described) or (math.prod(network.in_shape) if first else schema.width)
     rng = np.random.default_rng(0)
-    if network.layers[0].takes_ids:
-        trace = Trace(np.zeros((3, width), np.float32))
-    else:
-        trace = Trace(rng.normal(0, 1, (3, width)) * (200 if schema.image_shape else 1))
-    trace.samples = trace.samples.astype(np.float32)
+    samples = rng.normal(0, 1, (3, width)) * (200 if schema.image_shape else 1)
+    samples[:, [i for i, column in enumerate(columns) if column["kind"] == "category"]] = 0
+    trace = Trace(np.float32(not network.layers[0].takes_ids) * samples.astype(np.float32))
     is_unit_scale = bool(schema.image_shape and schema.rescaled)
     if is_unit_scale:
         trace.add(model.loss, _as_pixels)
-    for transform in model.transforms[schema.encoders :]:
+    for transform in model.transforms[first:]:
         trace.add(transform, transform.apply)
     trace.add(network.layers[0], lambda x: x.reshape(len(x), *network.in_shape))
     for layer, name in zip(network.layers, network.names, strict=True):
@@ -54,8 +62,9 @@ def exportable(model: Model) -> Exportable:
         values = "pixels from 0 to 255" if schema.image_shape else "raw values"
         values += " or from 0 to 1" * is_unit_scale
         described = [f"{'x'.join(map(str, shape))} {values}, row by row"]
-    notes = described or schema.columns or [f"{width} raw values"]
-    return Exportable(trace.graph, width, output, notes, classes)
+    notes = described or [one["name"] + KINDS[one["kind"]] for one in columns]
+    notes = notes or [f"{width} raw values"]
+    return Exportable(trace.graph, width, output, notes, columns, classes)
 
 
 def _as_pixels(rows: Array) -> Array:

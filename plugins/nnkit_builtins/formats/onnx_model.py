@@ -42,9 +42,9 @@ class Onnx(Format):
             opset_imports=[helper.make_opsetid("", OPSET)],
             ir_version=IR_VERSION,
             producer_name="nnkit",
-            doc_string=f"{MARK}. The metadata 'inputs' says what a row holds; NaN is missing.",
+            doc_string=f"{MARK}. The metadata 'columns' says what a row holds; NaN is missing.",
         )
-        about = {"classes": plan.classes, "inputs": plan.input_notes}
+        about = {"classes": plan.classes, "inputs": plan.input_notes, "columns": plan.columns}
         helper.set_model_props(
             result, {key: json.dumps(value, ensure_ascii=False) for key, value in about.items()}
         )

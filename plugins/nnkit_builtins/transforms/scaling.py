@@ -78,10 +78,11 @@ class Standardize(Transform):
 
     The steps of a sequence share their features' figures.
     `robust` divides by the mean distance from the mean, which a few huge values inflate less.
+    `flags` adds an input for each column with missing values, which is 1 where the value is one.
     """
 
-    def __init__(self, robust: bool = False) -> None:
-        self.robust = robust
+    def __init__(self, robust: bool = False, flags: bool = False) -> None:
+        self.robust, self.flags = robust, flags
 
     def fit(self, rows: Array, schema: Schema) -> None:
         width = rows.shape[1]
@@ -102,6 +103,8 @@ class Standardize(Transform):
         mean, scale, low, high = (np.resize(one, width) for one in (mean, scale, low, high))
         codes = [n for code in schema.details.get("missing", []) if (n := number(code)) is not None]
         self.state |= {"mean": mean, "scale": scale, "missing": codes}
+        if self.flags and not schema.shape:
+            self.state["flagged"] = np.flatnonzero(self._missing(rows).any(axis=0)).tolist()
         if not schema.image_shape:  # where one pixel's range says nothing
             names = schema.columns or [f"input {i + 1}" for i in range(len(mean))]
             self.state |= {"low": low, "high": high, "names": names}
@@ -133,10 +136,17 @@ class Standardize(Transform):
     def apply(self, rows: Array) -> Array:
         scaled = rows - self.state["mean"]
         scaled *= self.state["scale"]
-        missing = np.isnan(rows)
+        missing = self._missing(rows)
+        filled = np.where(missing, 0, scaled.astype(np.float32))
+        if flagged := self.state.get("flagged"):
+            return np.concatenate([filled, missing[:, flagged].astype(np.float32)], axis=1)
+        return filled
+
+    def _missing(self, rows: Array) -> Array:
+        missing: Array = np.isnan(rows)
         for code in self.state["missing"]:
             missing = missing | (rows == code)
-        return np.where(missing, 0, scaled.astype(np.float32))
+        return missing
 
 
 def _spelt(value: float) -> str:

@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -31,7 +32,7 @@ class Runner:
         address = compiled(name, partial(_source, name, job.watcher))
         self.steps = ctypes.CFUNCTYPE(None, ctypes.c_int64)(address)
         rows = BLOCK if self.one_by_one else job.batch_size
-        self.team = team = Team(rows * job.network.params.size)
+        self.team = team = Team(rows * job.network.params.size, job.members)
         self.memory = memory = Memory(job, team.size, rows)
         self.load, self.store, self.bytes = memory.load, memory.store, scale_and_blank(job)
         work = memory.work
@@ -40,6 +41,10 @@ class Runner:
         work["scale"] = memory.new(1, self.bytes[0] if self.bytes else 0)
 
     def run(self, span: Span) -> Array:
+        return self.prepared(span)()
+
+    def prepared(self, span: Span) -> Callable[[], Array]:
+        """The steps, as a function that draws no random number, and so may run in any thread."""
         memory, job, work = self.memory, self.job, self.memory.work
         raw = (
             span.raw if self.bytes and span.raw is not None and span.raw.dtype == np.uint8 else None
@@ -67,9 +72,13 @@ class Runner:
         masks = self._masks(len(span.targets))
         for i, mask in masks.items():
             memory.layers["masks"][:, i] = mask.ctypes.data
+        return partial(self._take_steps, arrays, masks, job.step, len(span.rates))
+
+    def _take_steps(self, arrays: dict[str, Array], masks: object, step: int, count: int) -> Array:
+        """The kernels have only the addresses of `arrays` and `masks`, which must outlive them."""
         with self.team.helping(self._share):
             self._share(0)
-        drop_denormals(memory.packed[1:], job.step, len(span.rates))
+        drop_denormals(self.memory.packed[1:], step, count)
         return arrays["outputs"]
 
     def _masks(self, rows: int) -> dict[int, Array]:

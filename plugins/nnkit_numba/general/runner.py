@@ -16,7 +16,7 @@ from nnkit_numba.general.layers import in_a_row
 from nnkit_numba.general.plan import Plan
 from nnkit_numba.general.weights import Weights
 from nnkit_numba.inputs import scale_and_blank
-from nnkit_numba.threads import Team, blas
+from nnkit_numba.threads import Team, blas_at_rest
 
 VALUES_PER_PREDICTION = 1 << 21  # of all layers' outputs for one batch
 
@@ -76,7 +76,7 @@ class Predictor:
     """For one network, whose weights may change between calls of `load`."""
 
     def __init__(self, network: Sequential) -> None:
-        rows = min(max(VALUES_PER_PREDICTION // sum(map(math.prod, network.shapes)), 16), 128)
+        rows = min(max(VALUES_PER_PREDICTION // sum(map(math.prod, network.all_shapes)), 16), 128)
         self.plan = plan = Plan(
             rows, Team(rows * products_per_row(network)), Weights(network), None
         )
@@ -107,7 +107,7 @@ def _shaped(x: Array, network: Sequential) -> Array:
 def _run(plan: Plan, batches: list[Callable[[], None]]) -> None:
     """One step after each of `batches` has put its rows in place."""
     # Threads of BLAS would compete with the waiting ones.
-    alone = blas().limit(limits=1) if plan.team.size > 1 else nullcontext()
+    alone = blas_at_rest() if plan.team.size > 1 else nullcontext()
     with alone, plan.team.helping(lambda thread: plan.help(thread, len(batches))):
         for take in batches:
             take()

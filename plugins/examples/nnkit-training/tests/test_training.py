@@ -30,7 +30,7 @@ def test_muons_step_is_nearly_orthogonal():
 
 
 def test_the_preset_starts_orthogonal():
-    w = nnkit.train((X, Y), preset="muon", epochs=0).get_weights()[0]
+    w = nnkit.train((X, Y), preset="muon", hidden=16, epochs=0).get_weights()[0]
     np.testing.assert_allclose(w @ w.T, np.eye(6), atol=1e-5)
 
 
@@ -38,7 +38,7 @@ def test_a_plateau_lowers_the_rate_and_top_k_is_reported():
     options = {"callbacks": "plateau", "metric": "top-k:1 top-k:4", "schedule": "warm-restarts"}
     model = nnkit.train((X, np.roll(Y, 1)), validation=0.2, epochs=12, lr=0.01, **options)
     assert model.history[-1]["lr"] < 0.005
-    assert model.score.metrics == {"top-k:1": model.score.accuracy, "top-k:4": 1}
+    assert [model.score.metrics[f"top-k:{k}"] for k in (1, 4)] == [model.score.accuracy, 1]
 
 
 def test_the_command_is_listed_and_runs(tmp_path):

@@ -45,6 +45,12 @@ class TableReader(Dataset):
         id: Annotated[
             Text, Flag("The column that names rows in predictions, or none.", "COLUMN", "fixed")
         ] = None,
+        group: Annotated[
+            Text, Flag("Rows alike in this column stay on one side of a split.", "COLUMNS", "model")
+        ] = None,
+        time: Annotated[
+            Text, Flag("Test on the latest rows, by this column.", "COLUMNS", "model")
+        ] = None,
         image_shape: ImageShape = None,
         handwriting: Handwriting = None,
         separator: Annotated[
@@ -71,7 +77,7 @@ class TableReader(Dataset):
         }
         self.separator, self.decimal, self.encoding = separator, decimal, encoding
         self.has_header, self.skip_rows, self.sheet = has_header, skip_rows, sheet
-        self.handwriting = handwriting
+        self.handwriting, self.group, self.time = handwriting, _items(group), _items(time)
 
     @classmethod
     def recognises(cls, source: Any) -> bool:

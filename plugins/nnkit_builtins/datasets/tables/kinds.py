@@ -9,7 +9,7 @@ from nnkit_builtins.datasets.tables import cells, ids
 from nnkit_builtins.datasets.tables.categories import are_booleans
 from nnkit_builtins.datasets.tables.column import Column
 
-MAX_CATEGORIES = 1000
+CODE_NAME = re.compile(r"(?i)(.*[\W_])?(zip|post(al)?)[\W_]?code|(.*[\W_])?(zip|plz)")
 USED = ("number", "category", "date")
 ROW_NUMBERS = "row numbers"
 
@@ -24,6 +24,8 @@ def kind_of(column: Column) -> str:
         return "category"
     if ids.is_id(column):
         return "id"
+    if _holds_codes(column):
+        return "category"
     if not column.is_numeric and (kind := kind_of_text(column)):
         if kind == "constant":
             column.refuse_errors()
@@ -35,6 +37,14 @@ def kind_of(column: Column) -> str:
         return "empty" if np.isnan(low) else "constant"
     is_plain = column.place not in column.table.units
     return ROW_NUMBERS if is_plain and ids.numbers_the_rows(column) else "number"
+
+
+def _holds_codes(column: Column) -> bool:
+    """Named like a postcode or an id, with values that repeat: their size means nothing."""
+    heading = column.table.headings[column.place]
+    is_id = ids.ID_NAME.fullmatch(heading) and not ids.is_index_name(column)
+    is_named = is_id or CODE_NAME.fullmatch(heading)
+    return bool(is_named) and 2 < column.series.nunique() <= len(column.series) / 2
 
 
 def kind_of_text(column: Column) -> str | None:
@@ -69,9 +79,7 @@ def kind_of_text(column: Column) -> str | None:
     levels, filled = sum(map(bool, texts)), counts[[bool(text) for text in texts]].sum()
     if levels == 1 and filled == len(column.series):
         return "constant"
-    is_free = (
-        levels > MAX_CATEGORIES or (levels > filled / 2 and levels > 20) or levels == filled >= 8
-    )
+    is_free = (levels > filled / 2 and levels > 20) or levels == filled >= 8
     return "free text" if is_free else "category"
 
 

@@ -12,6 +12,7 @@ from nnkit.errors import listing
 from nnkit_builtins.datasets.tables import ids
 from nnkit_builtins.datasets.tables.assembling import assemble, identify
 from nnkit_builtins.datasets.tables.cells import TARGET_NAMES
+from nnkit_builtins.datasets.tables.grouping import fill_groups_and_times
 from nnkit_builtins.datasets.tables.planning import evident_target
 from nnkit_builtins.datasets.tables.table import Table
 from nnkit_builtins.datasets.tables.targets import drop_rows_without, find_targets
@@ -65,6 +66,8 @@ def match(table: Table, options: TableReader, like: Schema) -> Data:
     data = assemble(table, replace(like, details=details), used, targets, task)
     if id_place is not None:
         data.ids, data.id_name = table.column(id_place).ids(), table.headings[id_place] or "id"
+    if options.needs_targets:
+        fill_groups_and_times(table, options, data)
     if "hash_order" in details and options.needs_targets:
         identify(data)
     return data

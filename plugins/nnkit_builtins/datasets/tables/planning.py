@@ -15,6 +15,7 @@ from nnkit_builtins.datasets.tables import ids, kinds
 from nnkit_builtins.datasets.tables.assembling import assemble, identify
 from nnkit_builtins.datasets.tables.categories import na_is_a_code
 from nnkit_builtins.datasets.tables.cells import TARGET_NAMES, spelling
+from nnkit_builtins.datasets.tables.grouping import fill_groups_and_times
 from nnkit_builtins.datasets.tables.table import Table
 from nnkit_builtins.datasets.tables.targets import drop_rows_without, find_targets
 
@@ -88,6 +89,7 @@ def plan(table: Table, options: TableReader) -> Data:
             f"No two rows share a value of '{data.target}', so there is no class to learn. "
             "Choose another --target."
         )
+    fill_groups_and_times(table, options, data)
     if not shape:
         _remember(table, data, used)
         identify(data)
@@ -122,12 +124,20 @@ def _remember(table: Table, data: Data, used: list[int]) -> None:
     """What the whole file shows about its columns, for new files to be read alike."""
     details = data.details
     details["units"] = {table.names[place]: unit for place, unit in table.units.items()}
-    details["binary"] = []
+    details["binary"], details["spellings"] = [], {}
     for place, kind in zip(used, details["kinds"], strict=True):
         name = table.names[place]
         if kind == "category":
             column = data.x[name]
             details["categories"][name] = [*column.cat.categories, *[""] * bool(column.hasnans)]
+            cells, codes = table.column(place), column.cat.codes.to_numpy()
+            rows = np.unique(np.where(codes < 0, -1, cells.codes), return_index=True)[1]
+            pairs = (
+                (cells.texts[cells.codes[i]], column.cat.categories[codes[i]])
+                for i in rows
+                if codes[i] >= 0
+            )
+            details["spellings"][name] = {text: key for text, key in sorted(pairs) if text != key}
         elif kind == "number":
             numbers = table.column(place).numbers()
             if ((numbers == 0) | (numbers == 1) | np.isnan(numbers)).all():
@@ -182,7 +192,9 @@ def _stated_kinds(table: Table, options: TableReader, targets: list[int]) -> dic
                 raise NnkitError(
                     f"The column '{table.names[place]}' is given to both {other} and {flags[kind]}."
                 )
-    return stated
+    groups = (table.find(word, "--group") for word in options.group)
+    # A held-out group is new to the model, so its name can teach nothing.
+    return {place: "group" for place in groups if place not in targets} | stated
 
 
 def _image_shape(table: Table, places: list[int], stated: str | None) -> Shape | None:

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from nnkit import Array, Chain, Layer, Shape
+from nnkit import Array, Chain, Ensemble, Layer, Shape
 from nnkit.nn.sequential import Activate
 from nnkit_builtins import layers as built_in
 from nnkit_builtins.activations import Relu
@@ -22,6 +22,7 @@ COMPILERS: dict[type, Callable[..., Planned]] = {
     built_in.LayerNorm: normalization.layer_norm,
     built_in.Dropout: elementwise.dropout,
     Chain: lambda *args: combinators.chain(in_a_row, *args),
+    Ensemble: lambda *args: combinators.ensemble(in_a_row, *args),
     built_in.Residual: lambda *args: combinators.residual(in_a_row, *args),
     built_in.Parallel: lambda *args: combinators.parallel(in_a_row, *args),
 }

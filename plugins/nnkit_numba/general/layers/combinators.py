@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nnkit import Array, Chain, Shape
+from nnkit import Array, Chain, Ensemble, Shape
 from nnkit_builtins.layers import Parallel, Residual
 from nnkit_numba.general.plan import Plan, Planned
 
@@ -36,7 +36,19 @@ def parallel(in_a_row: InARow, plan: Plan, layer: Parallel, x: Array, shape: Sha
     return y, backward
 
 
-def _sum(plan: Plan, *arrays: Array) -> Array:
+def ensemble(in_a_row: InARow, plan: Plan, layer: Ensemble, x: Array, shape: Shape) -> Planned:
+    outputs, passes = zip(
+        *(chain(in_a_row, plan, one, x, shape) for one in layer.chains), strict=True
+    )
+    factor = 1 / len(outputs)
+
+    def backward(dy: Array) -> Array:
+        return _sum(plan, *(through(_sum(plan, dy, factor=factor)) for through in passes))
+
+    return _sum(plan, *outputs, factor=factor), backward
+
+
+def _sum(plan: Plan, *arrays: Array, factor: float = 1.0) -> Array:
     total = plan.new(*arrays[0].shape)
-    plan.by_rows(lambda first, *others: sum(others, first), [total], *arrays)
+    plan.by_rows(lambda first, *others: sum(others, first) * factor, [total], *arrays)
     return total
