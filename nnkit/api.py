@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from nnkit.data.dataset import Data, Dataset, Schema
+from nnkit.data.dataset import Candidate, Data, Dataset, Schema
 from nnkit.data.transform import Augmentation, Transform
 from nnkit.engine import Engine, Job, Span
 from nnkit.errors import Diverged, NnkitError, NnkitWarning
@@ -39,12 +39,12 @@ if TYPE_CHECKING:
     from nnkit.comparison import Comparison
 
 __all__ = [
-    "Activation", "Array", "Augmentation", "Callback", "Chain", "Data", "Dataset", "Diverged",
-    "Engine", "Ensemble", "Flag", "Format", "Initializer", "Interrupted", "Job", "Layer", "Layers",
-    "Loss", "Metric", "Model", "Network", "NnkitError", "NnkitWarning", "Operator", "Optimizer",
-    "Part", "Record", "Registry", "Schedule", "Schema", "Score", "Search", "Settings", "Shape",
-    "Span", "TrainingState", "Transform", "Watcher", "compare", "explain", "hookimpl", "load",
-    "r_squared", "train",
+    "Activation", "Array", "Augmentation", "Callback", "Candidate", "Chain", "Data", "Dataset",
+    "Diverged", "Engine", "Ensemble", "Flag", "Format", "Initializer", "Interrupted", "Job",
+    "Layer", "Layers", "Loss", "Metric", "Model", "Network", "NnkitError", "NnkitWarning",
+    "Operator", "Optimizer", "Part", "Record", "Registry", "Schedule", "Schema", "Score", "Search",
+    "Settings", "Shape", "Span", "TrainingState", "Transform", "Watcher", "compare", "explain",
+    "hookimpl", "load", "r_squared", "train",
 ]  # fmt: skip
 
 

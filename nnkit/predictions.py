@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ import numpy as np
 
 from nnkit.data.dataset import Data
 from nnkit.errors import NnkitError
+from nnkit.model.characters import NOT_SURE, Character, read_characters, text_of
 from nnkit.model.files import replacing
 from nnkit.nn.base import Array
 
@@ -30,6 +32,7 @@ class Predictions:
     notes: list[str]
     names: list[str]  # of the classes or labels
     confidence: Array | None  # the probability of each row's class
+    characters: dict[int, list[Character]]  # of the pictures that hold digits
 
     def entries(self, probabilities: bool = False) -> list[dict[str, Any]]:
         """For each row its `id`, and its `label` and `confidence`, its `labels`, or its `value`."""
@@ -44,7 +47,7 @@ class Predictions:
         if self.probabilities is None:
             raise NnkitError("This model predicts a number, so it has no --probabilities.")
         rows: list[list[float | None]] = self.probabilities.astype(float).round(7).tolist()
-        for row in self.data.skipped:
+        for row in (*self.data.skipped, *(i for i, own in self.characters.items() if own[1:])):
             rows[row] = [None] * len(self.names)
         return rows
 
@@ -58,7 +61,12 @@ class Predictions:
             ]
         rows = zip(self.ids, self.answers, self.confidence.tolist(), strict=True)
         entries = [{"id": i, "label": str(label), "confidence": sure} for i, label, sure in rows]
-        for row, reason in self.data.skipped.items():
+        for row, own in self.characters.items():
+            keys = "label", "box", "confidence"
+            each = [(None if c.label is None else str(c.label), c.box, c.confidence) for c in own]
+            entries[row]["characters"] = [dict(zip(keys, one, strict=True)) for one in each]
+        unsure = {row: NOT_SURE for row in self.characters if self.answers[row] is None}
+        for row, reason in (self.data.skipped | unsure).items():
             entries[row] |= {"label": None, "confidence": 0.0, "note": reason}
         return entries
 
@@ -82,9 +90,16 @@ def predictions(
         answers, confidence = head.rounded(head.answers(outputs)), None
     for row in data.skipped:
         answers[row] = None
+    characters = {row: read_characters(model, own) for row, own in data.candidates.items()}
+    for row, own in characters.items():
+        assert probabilities is not None and confidence is not None
+        answers[row], probabilities[row] = text_of(own), own[0].probabilities
+        confidence[row] = math.prod(one.confidence for one in own)
     ids = data.ids or [str(row) for row in range(first_row, first_row + len(answers))]
     names = [str(name) for name in model.classes or model.schema.targets or ()]
-    return Predictions(data, ids, answers, probabilities, data.notes + notes, names, confidence)
+    return Predictions(
+        data, ids, answers, probabilities, data.notes + notes, names, confidence, characters
+    )
 
 
 def table_of(
@@ -98,7 +113,11 @@ def table_of(
     count = 1 if model.classes else model.network.shapes[-1][0]
     numbered = [target] if count == 1 else [f"{target}{i + 1}" for i in range(count)]
     names = [results[0].data.id_name, *(model.schema.targets or numbered)]
-    pairs = (pair for result in results for pair in zip(result.ids, result.answers, strict=True))
+    pairs = (
+        (name, NOT_SURE if answer is None and row in result.characters else answer)
+        for result in results
+        for row, (name, answer) in enumerate(zip(result.ids, result.answers, strict=True))
+    )
     rows = [[i, *answer] if isinstance(answer, list) else [i, answer] for i, answer in pairs]
     if probabilities:
         names += [f"probability_{name}" for name in results[0].names]

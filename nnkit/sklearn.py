@@ -19,6 +19,7 @@ except ImportError as error:
     raise ImportError(str(missing_extra("nnkit.sklearn", "sklearn"))) from error
 
 NUMBERS = {"dtype": [np.float64, np.float32, np.uint8], "ensure_all_finite": "allow-nan"}
+TARGET = "the target y"
 MAX_COPIES = 5  # of the average row; larger whole weights scale the loss, as fractions do
 
 
@@ -79,6 +80,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if not self._has_text and options.get("shuffle", True):  # so the given order cannot matter
             order = np.argsort(row_keys(Data(x.astype(float), y.reshape(len(y), -1) * 1.0)))
             x, y, weights = x[order], y[order], weights if weights is None else weights[order]
+        if self._has_text and y.ndim == 1:  # under a name that no column of x has
+            y = x.iloc[:, :0].assign(**{TARGET: y})[TARGET]
         prepared = prepare((x, y), fixed | settings | options)
         prepared.rows.data.weights = weights
         self.model_ = Run(prepared).fit()

@@ -41,7 +41,8 @@ def load_data(
         source = str(registry.adopt(source))
     name = str(source) if isinstance(source, str | os.PathLike) else "data from Python"
     spec, source = _reader_of(source, registry)
-    dataset: Dataset = registry.make("dataset", spec, options)
+    takes_settings = registry.find("dataset", spec).plugin.options_are_settings
+    dataset: Dataset = registry.make("dataset", spec, options if takes_settings else {})
     if like is None and options:
         takers = {key: setting.takers for key, setting in registry.settings().items()}
         unused = [

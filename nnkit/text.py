@@ -1,4 +1,6 @@
-"""The encoding of a text file that a person saved."""
+"""Text as people save and type it: a file's encoding, and a command's quoting."""
+
+import sys
 
 # Left to choose among all it knows, chardet takes a few Western accents for Central European ones.
 ENCODINGS = (
@@ -14,6 +16,14 @@ ENCODINGS = (
     "cp932",
     "cp949",
 )
+
+
+def command_line(words: list[str]) -> str:
+    """A command as this system's shell takes it."""
+    import shlex
+    import subprocess
+
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
 def encoding_of(content: bytes) -> str:

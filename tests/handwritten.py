@@ -47,6 +47,33 @@ def write(folder, digit, kind, seed, size=(900, 700)):
             strokes,
             tuple(round(at * (side - strokes.width)) for at, side in zip(place, size, strict=True)),
         )
+    return _saved(page, folder, kind, seed, rng)
+
+
+def write_sheet(folder, digits, kind, seed, crowded=False, size=(1400, 1000)):
+    """Save one to four sloping lines of these digits. Returns the path, and each line's length.
+
+    On a `crowded` sheet, about one digit in ten overlaps the one before it.
+    """
+    rng, page, lengths = np.random.default_rng(seed), Image.new("L", size), []
+    tall = round(size[1] * rng.choice([0.035, 0.06, 0.1, 0.14]))
+    pen = max(2, round(tall * {"thin": 0.03, "marker": 0.13}.get(kind, rng.uniform(0.04, 0.09))))
+    slope, spacing, y = rng.uniform(-0.05, 0.05), rng.choice([0.12, 0.25, 0.5]), 0.12 * size[1]
+    for _ in range(rng.integers(1, 5)):
+        x, count = size[0] * rng.uniform(0.12, 0.2), rng.integers(2, 7)
+        for digit in digits[sum(lengths) :][:count]:
+            strokes = pen_strokes(digit, tall * rng.uniform(0.88, 1.12), pen)
+            strokes = strokes.crop(strokes.getbbox())
+            top = y + slope * x + (tall - strokes.height) / 2 + tall * rng.normal(0, 0.04)
+            page.paste(255, (round(x), round(top)), strokes)
+            x += strokes.width + tall * spacing * rng.uniform(-0.2 if crowded else 0.5, 2)
+        lengths.append(count)
+        y += tall * rng.uniform(1.3, 1.45)
+    return _saved(page, folder, kind, seed, rng), lengths
+
+
+def _saved(page, folder, kind, seed, rng):
+    size = page.size
     path = folder / f"{kind}-{seed}.{'png' if kind in KINDS[-5:-1] else 'jpg'}"
     if "transparent" in kind:
         picture = Image.new("RGBA", size, "white" if "white" in kind else "black")
@@ -95,3 +122,18 @@ def _photographed(ink, kind, rng):
     return ((sheet + ink * (pen - sheet)) * light + rng.normal(0, 4, (height, width, 1))).clip(
         0, 255
     )
+
+
+def text_of(labels, lengths):
+    lines = np.split(labels[: sum(lengths)], np.cumsum(lengths)[:-1])
+    return " ".join("".join(map(str, line)) for line in lines)
+
+
+def edits(text, wanted):
+    """Levenshtein's distance."""
+    row = list(range(len(wanted) + 1))
+    for i, own in enumerate(text, 1):
+        above, row = row, [i]
+        for j, other in enumerate(wanted):
+            row.append(min(above[j] + (own != other), above[j + 1] + 1, row[j] + 1))
+    return row[-1]

@@ -1,17 +1,19 @@
 """Pictures and curves made of characters, in ASCII where the terminal has nothing better."""
 
 import math
-from collections.abc import Mapping, Sequence
+import string
+from collections.abc import Sequence
 
 import numpy as np
 
 from nnkit.cli.console import Screen, one_line
 from nnkit.errors import readable
 from nnkit.nn.base import Array
-from nnkit.views import Bars, Curves, Matrix, View
+from nnkit.views import Bars, Curves, Matrix, Pictures, Plane, View
 
 SHADES = " .:-=+*#%@"
 MARKS = "*o+x#@%&"
+AREAS = ".+~/=^:!"
 COLOURS = ("cyan", "yellow", "green", "magenta", "red", "blue")
 WIDEST = 38
 MAX_PICTURES = 6  # in a terminal; a plot has room for more
@@ -52,10 +54,8 @@ def _colour(pixel: Array) -> str:
     return "#{:02x}{:02x}{:02x}".format(*np.resize(pixel, 3))
 
 
-def show_curves(
-    screen: Screen, title: str, curves: Mapping[str, tuple[Array, Array]], height: int = 10
-) -> None:
-    """Curves, each a pair of x and y, on shared axes."""
+def show_curves(screen: Screen, view: Curves, height: int = 10) -> None:
+    title, curves = view.title, view.curves
     from rich.text import Text
 
     width = min(screen.console.width, 80) - 14
@@ -68,7 +68,9 @@ def show_curves(
         mark = Text(MARKS[i % len(MARKS)], COLOURS[i % len(COLOURS)])
         legend += Text.assemble("  ", mark, " ", one_line(name))
         at = np.linspace(left, right, width if right > left else 1)
-        for column, value in enumerate(np.interp(at, x, y, np.nan, np.nan)):
+        points = enumerate(np.interp(at, x, y, np.nan, np.nan))
+        dots = zip(np.searchsorted(at, x).clip(0, width - 1), y, strict=True)
+        for column, value in dots if name in view.dotted else points:
             if np.isfinite(value):
                 grid[round((high - value) / (high - low or 1) * (height - 1))][column] = mark
     screen.line(title, "bold")
@@ -87,7 +89,7 @@ def show_views(screen: Screen, views: Sequence[View]) -> None:
     for view in views:
         if isinstance(view, Curves):
             screen.line()
-            show_curves(screen, view.title, view.curves)
+            show_curves(screen, view)
         elif isinstance(view, Matrix):
             screen.line(f"\n{view.title}", "bold")
             _show_matrix(screen, view)
@@ -100,9 +102,47 @@ def show_views(screen: Screen, views: Sequence[View]) -> None:
                 for name, value in view.values.items()
             )
             screen.table([], rows, "lrl")
-        elif view.pictures:
+        elif isinstance(view, Plane):
+            screen.line(f"\n{view.title}", "bold")
+            _show_plane(screen, view)
+        elif isinstance(view, Pictures) and view.pictures:
             screen.line(f"\n{view.title}", "bold")
             show_pictures(screen, view.pictures[:MAX_PICTURES], view.captions[:MAX_PICTURES])
+
+
+def _show_plane(screen: Screen, view: Plane, width: int = 56, height: int = 20) -> None:
+    """Each name has a mark for where it is the answer, and a letter for the data's own rows."""
+    from rich.text import Text
+
+    def styled(which: int, marks: str, style: str) -> Text:
+        return Text(marks[which % len(marks)], f"{style} {COLOURS[which % len(COLOURS)]}")
+
+    (across, (left, right)), (up, (low, high)) = view.axes.items()
+    width, side = min(width, screen.console.width - 12), len(view.shades.which)
+    cells = np.ix_(*(((np.arange(n) + 0.5) * side / n).astype(int) for n in (height, width)))
+    grid = [
+        [styled(k, AREAS, "dim") if s > 0.2 else Text(" ") for k, s in zip(*row, strict=True)]
+        for row in zip(view.shades.which[cells], view.shades.strength[cells], strict=True)
+    ]
+    for (x, y), which in zip(view.points[:150], view.point_shades.which, strict=False):
+        row, column = (
+            int((high - y) / (high - low) * height),
+            int((x - left) / (right - left) * width),
+        )
+        grid[row][column] = styled(which, string.ascii_uppercase, "bold")
+    for row, line in enumerate(grid):
+        tick = {0: readable(high), height // 2: one_line(up), height - 1: readable(low)}.get(
+            row, ""
+        )
+        screen.console.print(Text.assemble(f"{tick[:9]:>9} |", *line))
+    screen.line(f"{'':>9} +{'-' * width}")
+    middle = one_line(across)[:24].center(width - 24)
+    screen.line(f"{'':>11}{readable(left):<12}{middle}{readable(right):>12}")
+    legend = Text()
+    for i, name in enumerate(view.names[:26]):
+        letter = [Text(" "), styled(i, string.ascii_uppercase, "bold")] * bool(len(view.points))
+        legend += Text.assemble("   ", styled(i, AREAS, "dim"), *letter, " ", one_line(name))
+    screen.console.print(legend)
 
 
 def _show_matrix(screen: Screen, view: Matrix) -> None:

@@ -56,10 +56,8 @@ def compare(
         )
     screen = Screen()
     _show_ranking(screen, result, seeds)
-    best = [
-        (i, trial.curve) for i, trial in enumerate(result.trials[:MAX_CURVES], 1) if trial.curve
-    ]
-    curves = {f"rank {i}": (np.arange(1, len(curve) + 1), np.array(curve)) for i, curve in best}
+    best = [trial for trial in result.trials[:MAX_CURVES] if trial.curve]
+    curves = {one.name: (np.arange(1, len(one.curve) + 1), np.array(one.curve)) for one in best}
     views = [Curves(f"Validation {result.measure} by epoch", curves)] if curves else []
     if json:
         print_json([trial.entry() for trial in result.trials])

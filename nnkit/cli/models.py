@@ -3,6 +3,7 @@
 import io
 import sys
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -27,8 +28,10 @@ from nnkit.cli.options import (
 from nnkit.cli.report import show_score
 from nnkit.errors import NnkitWarning
 from nnkit.model import files
+from nnkit.model.characters import NOT_SURE
 from nnkit.model.model import Model, load
 from nnkit.model.scores import Score
+from nnkit.nn.base import Array
 from nnkit.predictions import Predictions, predictions, save_csv, table_of, write_csv
 from nnkit.registry.registry import Registry
 from nnkit.views import plots
@@ -61,6 +64,8 @@ def evaluate(
         shown += [views.mistake_pictures(score, 12)] if score.data.image_shape else []
     elif score.data.reconstructs and score.data.image_shape:
         shown.append(views.reconstructions(score))
+    if views.has_boundary(loaded):
+        shown.append(views.boundary(loaded, score.data.take(score.rows)))
     if json:
         matrix = (
             {"classes": list(map(str, score.classes)), "confusion": score.confusion.tolist()}
@@ -162,10 +167,12 @@ def _show_answers(
         all(result.data.id_name == "file" and result.data.image_shape for result in results)
         and len(rows) <= MAX_PICTURES_ON_SCREEN
     ):
-        pictures = [row.reshape(r.data.image_shape) for r in results for row in r.data.x]
-        captions = [_caption(screen, model, r, i) for r in results for i in range(len(r.ids))]
-        art.show_pictures(screen, pictures, captions)
-        return
+        tiles = [
+            tile for r in results for i in range(len(r.ids)) for tile in _tiles(screen, model, r, i)
+        ]
+        art.show_pictures(screen, *zip(*tiles[:MAX_PICTURES_ON_SCREEN], strict=True))
+        if all(len(own) == 1 for result in results for own in result.characters.values()):
+            return
     if model.classes:
         entries = [entry for result in results for entry in result.entries()]
         header = [*header, "confidence"]
@@ -184,16 +191,27 @@ def _show_table(screen: Screen, header: list[Any], rows: list[list[Any]], align:
         )
 
 
-def _caption(screen: Screen, model: Model, result: Predictions, row: int) -> str:
-    name = Path(result.ids[row]).name
-    if row in result.data.skipped or result.probabilities is None or not model.classes:
-        return f"{name}\n{result.data.skipped.get(row, result.answers[row])}"
-    probabilities = result.probabilities[row]
-    top = [
-        f"{model.classes[i]} {probabilities[i]:6.1%} {art.bar(screen, probabilities[i], 12)}"
-        for i in np.argsort(-probabilities)[:3]
-    ]
-    return "\n".join([name, *top])
+def _tiles(
+    screen: Screen, model: Model, result: Predictions, row: int
+) -> Iterator[tuple[Array, str]]:
+    """What the network saw of one picture, with a caption: each character, or the whole."""
+
+    def caption(title: str, probabilities: Array) -> str:
+        top = (
+            f"{result.names[i]} {probabilities[i]:6.1%} {art.bar(screen, probabilities[i], 12)}"
+            for i in np.argsort(-probabilities)[:3]
+        )
+        return "\n".join([title, *top])
+
+    name, pixels = Path(result.ids[row]).name, result.data.x[row].reshape(result.data.image_shape)
+    if characters := result.characters.get(row):
+        for one in characters:
+            is_sure = one.label is not None
+            yield one.pixels, caption(name, one.probabilities) if is_sure else f"{name}\n{NOT_SURE}"
+    elif row in result.data.skipped or result.probabilities is None or not model.classes:
+        yield pixels, f"{name}\n{result.data.skipped.get(row, result.answers[row])}"
+    else:
+        yield pixels, caption(name, result.probabilities[row])
 
 
 def export(

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nnkit.cli.console import Screen
-from nnkit.data.dataset import Schema
+from nnkit.data.dataset import Data, Schema
 from nnkit.errors import counted, readable
 from nnkit.model.model import Model
 from nnkit.model.scores import Score
@@ -100,6 +100,14 @@ def show_reconstructions(screen: Screen, score: Score) -> None:
         from nnkit.cli import art
 
         art.show_views(screen, [views.reconstructions(score)])
+
+
+def show_boundary(screen: Screen, model: Model, data: Data) -> None:
+    from nnkit import views
+    from nnkit.cli import art
+
+    if views.has_boundary(model):
+        art.show_views(screen, [views.boundary(model, data)])
 
 
 def _show_targets(screen: Screen, score: Score, names: list[str]) -> None:

@@ -1,9 +1,6 @@
 """nnkit run."""
 
 import math
-import shlex
-import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,11 +8,12 @@ from typing import Any
 import typer
 
 from nnkit.cli.console import Bar, Screen, outliving_its_reader, print_json
-from nnkit.cli.options import DatasetArgument, Json, single, with_settings
+from nnkit.cli.options import DatasetArgument, Json, Plot, single, with_settings
 from nnkit.cli.report import (
     describe_data,
     describe_network,
     describe_training,
+    show_boundary,
     show_folds,
     show_reconstructions,
     show_score,
@@ -26,6 +24,7 @@ from nnkit.model.model import Model
 from nnkit.registry.registry import Registry
 from nnkit.settings.fields import flag
 from nnkit.settings.scopes import in_scopes
+from nnkit.text import command_line
 from nnkit.training.checkpoints import Interrupted
 from nnkit.training.run import Run, prepare
 
@@ -35,8 +34,19 @@ MAX_GENERATION_LINES = 10
 
 @with_settings(lambda *_: True)
 @outliving_its_reader()
-def run(dataset: DatasetArgument, json: Json = False, *, registry: Registry, **flags: Any) -> None:
+def run(
+    dataset: DatasetArgument,
+    json: Json = False,
+    plot: Plot = None,
+    *,
+    registry: Registry,
+    **flags: Any,
+) -> None:
     options, screen = single(flags) | {"plugin": registry}, Screen()
+    if plot:
+        from nnkit.views import plots
+
+        plots.check_destination(plot, "force" in flags)
     try:
         with Narrator(screen) as narrator:
             job = Run(prepare(dataset, options, narrator), narrator)
@@ -56,6 +66,8 @@ def run(dataset: DatasetArgument, json: Json = False, *, registry: Registry, **f
         screen.notes(note for note in score.notes if note not in job.data.notes)
         show_score(screen, score, "Test" if job.rows.test else "Cross-validated")
         show_reconstructions(screen, score)
+        if screen.console.is_terminal and model.schema.extent:
+            show_boundary(screen, model, job.data)
         screen.line()
     else:
         screen.line("There are no test rows, so there is no score. Give some with --test.")
@@ -63,6 +75,8 @@ def run(dataset: DatasetArgument, json: Json = False, *, registry: Registry, **f
     saved = f" Saved as {model.settings.save}" if model.settings.save else ""
     screen.verbatim(f"Training took {seconds:.2f} s{tested}.{saved}")
     screen.notes(model.findings)
+    if plot:
+        plots.save_plot(_views_of(job), plot, "force" in flags)
     if json:
         print_json(
             (score.figures() if score else {"total": 0, "metrics": {}})
@@ -76,6 +90,15 @@ def run(dataset: DatasetArgument, json: Json = False, *, registry: Registry, **f
         )
 
 
+def _views_of(job: Run) -> list[Any]:
+    from nnkit import views
+
+    model, rows = job.model, job.data.take(job.rows.index[:: 1 + len(job.rows.index) // 5000])
+    shown = views.learning_curves(model)
+    shown += [views.boundary(model, rows)] if views.has_boundary(model) else []
+    return shown + ([views.gradients(model, rows)] if model.settings.epochs else [])
+
+
 def _resuming_command(dataset: str, model: Model, checkpoint: Path) -> str:
     """The checkpoint holds the recipe, so only the files are repeated."""
     words = ["nnkit", "run", dataset, "--from", str(checkpoint)]
@@ -87,7 +110,7 @@ def _resuming_command(dataset: str, model: Model, checkpoint: Path) -> str:
             words += [flag(name), value]
     words += [word for path in model.registry.files for word in ("--plugin", path)]
     words += ["--force"] if settings.force else []
-    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+    return command_line(words)
 
 
 def _judging(run: Run) -> Iterator[str]:

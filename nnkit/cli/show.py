@@ -1,5 +1,6 @@
 """nnkit show: a data set, a model, or one sample's way through a model."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -45,9 +46,9 @@ def show(
     screen = Screen()
     if sample is not None:
         model = load(what, registry)
-        summary, shown = _journey(
-            screen, model, model.read(sample, **single(flags)), (index or [0])[0]
-        )
+        data = model.read(sample, **single(flags))
+        summary, shown = _journey(screen, model, data, (index or [0])[0])
+        shown += _on_all_rows(model, sample, single(flags))
     elif files.looks_like_model(Path(what), registry):
         if index:
             raise NnkitError(
@@ -154,7 +155,13 @@ def _model(screen: Screen, model: Model) -> tuple[Any, list[views.View]]:
         "settings": model.recipe(),
         "epochs": model.history,
     }
-    return summary, [*views.learning_curves(model), *views.first_weights(model, 24)]
+    shown = [*views.learning_curves(model), *views.first_weights(model, 24)]
+    if schema.extent and views.has_boundary(model):
+        shown.append(views.boundary(model))
+    if schema.image_shape and schema.classes:
+        with suppress(NnkitError):  # an activation may have no derivative
+            shown.append(views.class_pictures(model))
+    return summary, shown
 
 
 def _journey(screen: Screen, model: Model, data: Data, row: int) -> tuple[Any, list[views.View]]:
@@ -191,7 +198,20 @@ def _journey(screen: Screen, model: Model, data: Data, row: int) -> tuple[Any, l
         {"layer": name, "outputs": y[0].tolist()}
         for name, y in zip(names, activations, strict=True)
     ]
-    return summary, [views.journey(model, activations)]
+    shown: list[views.View] = [views.journey(model, activations)]
+    with suppress(NnkitError):
+        shown.append(views.deciding_pixels(model, raw))
+    return summary, shown
+
+
+def _on_all_rows(model: Model, source: str, reading: dict[str, Any]) -> list[views.View]:
+    """The views that need targets, as far as they suit the model and the rows have any."""
+    shown: list[views.View] = []
+    with suppress(NnkitError):
+        data = model.read(source, needs_targets=True, **reading)
+        shown += [views.boundary(model, data)] if views.has_boundary(model) else []
+        shown.append(views.gradients(model, data))
+    return shown
 
 
 def _spelt(shape: Any) -> str:

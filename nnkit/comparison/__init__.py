@@ -18,6 +18,7 @@ from nnkit.comparison.work import is_about_data, share, train_once
 from nnkit.errors import NnkitError, counted
 from nnkit.model import files
 from nnkit.model.scores import FIGURES, make_metrics
+from nnkit.notebook import default_watcher
 from nnkit.predictions import save_csv
 from nnkit.registry.registry import Registry
 from nnkit.settings.fields import checked, flag, known_settings
@@ -45,7 +46,7 @@ def compare(
     Only the winner sees the test rows. `output` is a CSV file for the table; the finished runs are
     kept beside it, and a repeat skips them.
     """
-    watcher = watcher or Watcher()
+    watcher = watcher or default_watcher()
     configs = options.get("config") or []
     in_files = (
         plugin

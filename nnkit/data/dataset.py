@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,21 @@ from nnkit.watcher import Watcher
 
 Label: TypeAlias = str | int | float | bool
 BY_ROW = ("x", "y", "identity", "keys", "weights", "groups", "times")
+
+
+class Candidate(NamedTuple):
+    """Some of a picture's ink that may be one character.
+
+    The ink is numbered in slices, in reading order. A reading takes each slice exactly once.
+    """
+
+    pixels: Array  # as a raw row
+    box: list[int]  # left, top, right and bottom, in the picture's own pixels
+    start: int
+    stop: int
+    cost: float  # how unlikely its outline is, as -log(probability)
+    begins_word: bool
+    least_confidence: float  # that the model must have; above 1, the ink is no character
 
 
 @dataclass(kw_only=True)
@@ -32,6 +47,7 @@ class Schema:
     shape: Shape | None = None  # of a row that is no picture but has axes: (steps, features)
     single_output: bool = False  # two classes, told apart by one output
     rescaled: bool = False  # the reader changed the numbers, so arrays must pass through it too
+    extent: list[list[float]] | None = None  # the range of each of up to two inputs, for drawing
     encoding: str = ""  # SPECs of the transforms without which the rows are not numbers
     details: dict[str, Any] = field(default_factory=dict)  # JSON values for the reader's own use
 
@@ -71,6 +87,7 @@ class Data(Schema):
     ids: list[str] | None = None  # what to call each row in predictions
     id_name: str = "row"
     skipped: dict[int, str] = field(default_factory=dict)  # rows with no answer, and why not
+    candidates: dict[int, list[Candidate]] = field(default_factory=dict)  # of rows that hold text
     name: str = ""
 
     @classmethod
@@ -108,6 +125,7 @@ class Dataset(Part):
 
     fallback: ClassVar[bool] = False  # asked only when no other reader recognises the source
     downloads: ClassVar[bool] = False  # loading may use the network, so `nnkit check` does not
+    options_are_settings: ClassVar[bool] = True  # else they are given only in its SPEC
     watcher = Watcher()  # the run's watcher, for the progress of a download
     wants_ids = False  # the first layer takes ids, so whole numbers that look like them are inputs
     needs_targets = True  # False for predictions, where every row counts and no target does
@@ -124,3 +142,11 @@ class Dataset(Part):
     def load(self, source: Any, like: Schema | None) -> Data:
         """Load `source`. `like` is the training data's schema when the rows must match it."""
         raise self.lacks("load")
+
+
+def extent_of(rows: Any) -> list[list[float]] | None:
+    """The lowest and highest of each input, if they are one or two numbers."""
+    if not isinstance(rows, np.ndarray) or rows.shape[1] > 2:
+        return None
+    ends = np.column_stack([np.fmin.reduce(rows), np.fmax.reduce(rows)]).astype(float)
+    return ends.tolist() if np.isfinite(ends).all() else None

@@ -34,6 +34,29 @@ class Head:
         units = [1] if self.schema.single_output else np.arange(len(self.schema.classes))
         return self.loss.soften(np.equal(y[:, None], units).astype(np.float32))
 
+    def counted(self, targets: Any, rows: int) -> Array:
+        """A user's labels as class indices, or numbers as a matrix. One may stand for all."""
+        if (classes := self.schema.classes) is None:
+            y = np.asarray(targets, float)
+            y = y.reshape(rows, -1) if y.size % rows == 0 else y.reshape(1, -1)
+        else:
+            places = {str(label): i for i, label in enumerate(classes)}
+            if unknown := sorted({*map(str, np.ravel(targets))} - set(places)):
+                raise NnkitError(f"There is no class '{unknown[0]}'. {suggest(unknown[0], places)}")
+            y = np.array([places[str(label)] for label in np.ravel(targets)])
+        if len(y) not in (1, rows):
+            raise NnkitError(f"There are {rows:,} rows, but {len(y):,} targets.")
+        return np.broadcast_to(y, (rows, *y.shape[1:]))
+
+    def sharp_gradient(self, outputs: Array, y: Array) -> Array:
+        """Of the loss, by the outputs. Label smoothing would turn it round where they are sure."""
+        if not (self.schema.classes and self.loss.takes_logits) or self.schema.single_output:
+            return self.loss.gradient(outputs, self.targets(y))
+        errors, rows = self.probabilities(outputs.astype(float)), np.arange(len(y))
+        errors[rows, y] = 0
+        errors[rows, y] = -errors.sum(axis=1)  # p - 1, without rounding to 0
+        return errors if self.calibration is None else errors * self.calibration[0]
+
     def answers(self, outputs: Array) -> Array:
         """Labels, or values: one for each row, or a row of them."""
         if self.schema.classes is None:

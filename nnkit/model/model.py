@@ -14,11 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from nnkit.data.dataset import Data, Schema
+from nnkit.data.dataset import Candidate, Data, Schema
 from nnkit.data.seen import Seen, unseen_rows
 from nnkit.data.transform import Transform
 from nnkit.errors import NnkitError, NnkitWarning
 from nnkit.model import files
+from nnkit.model.characters import NOT_SURE, read_characters, text_of
+from nnkit.model.gradients import InputGradient
 from nnkit.model.head import Head
 from nnkit.model.scores import Score, make_metrics
 from nnkit.model.serialization import make_record, restore_parts
@@ -54,8 +56,18 @@ class Model:
         """The label or value for each raw row. `rows` is an array, a DataFrame or a path.
 
         Of two classes, the second is the answer where its probability is above any `threshold`.
+        A photo of several digits gives their text, and ink that is no digit gives "not sure".
         """
-        return self.head.with_threshold(threshold).answers(self.outputs(rows))
+        raw, candidates = self._read_rows(rows)
+        outputs, notes = self.infer(raw)
+        _warn(notes, 3)
+        answers = self.head.with_threshold(threshold).answers(outputs)
+        for row, own in candidates.items():
+            text = text_of(read_characters(self, own))
+            if text not in (self.classes or ()):
+                answers = answers.astype(object)
+            answers[row] = NOT_SURE if text is None else text
+        return answers
 
     def probabilities(self, rows: Any) -> Array:
         """A matrix with a row for each input and a column for each class or label."""
@@ -67,14 +79,33 @@ class Model:
 
     def layer_outputs(self, rows: Any) -> list[Array]:
         """The prepared input, followed by each layer's output."""
-        _warn(self.check(raw := self._raw(rows)))
+        _warn(self.check(raw := self.raw(rows)))
         return activations_of(self.network, self.prepare(raw))
 
     def outputs(self, rows: Any) -> Array:
         """The last layer's outputs."""
-        outputs, notes = self.infer(self._raw(rows))
+        outputs, notes = self.infer(self.raw(rows))
         _warn(notes)
         return outputs
+
+    def input_gradient(self, rows: Any, targets: Any = None) -> Array:
+        """The derivative of each row's loss by its raw values, in the shape of `rows`.
+
+        The loss is that against `targets`, or else against the model's own answers, so a step along
+        it weakens them. Of a model of numbers without `targets`, it is the answer's derivative.
+        """
+        gradient, raw, head = InputGradient(self), self.raw(rows), self.head
+        self.check(raw)
+        y = None if targets is None else head.counted(targets, len(raw))
+
+        def dy(outputs: Array, part: slice) -> Array:
+            if y is None and self.schema.task == "regression":
+                return np.asarray((head.values(outputs + 0.01) - head.values(outputs - 0.01)) * 50)
+            own = head.classes(outputs) if self.classes else head.values(outputs)
+            return head.sharp_gradient(outputs, own if y is None else y[part])
+
+        is_array = isinstance(rows, np.ndarray | list | tuple) and np.size(rows) == raw.size
+        return gradient(raw, dy).reshape(np.shape(rows) if is_array else raw.shape)
 
     def evaluate(
         self, source: Any, metric: Any = None, threshold: float | str | None = None, **reading: Any
@@ -200,18 +231,22 @@ class Model:
         loss = np.average(losses, weights=None if data.weights is None else data.weights[index])
         return Score(data, y, answers, probabilities, index, float(loss))
 
-    def _raw(self, rows: Any) -> Any:
+    def raw(self, rows: Any) -> Any:
+        """Whatever `predict` takes, as a matrix or a DataFrame of raw rows."""
+        return self._read_rows(rows)[0]
+
+    def _read_rows(self, rows: Any) -> tuple[Any, dict[int, list[Candidate]]]:
         is_array = isinstance(rows, np.ndarray) or (
             isinstance(rows, list | tuple) and not any(isinstance(row, dict) for row in rows[:1])
         )
         if is_array and not self.schema.encoding:
             rows = self._as_matrix(rows)
-            return self.read((rows, None)).x if self.schema.rescaled and rows.size else rows
+            return self.read((rows, None)).x if self.schema.rescaled and rows.size else rows, {}
         data = self.read(list(rows) if is_array else rows)
         if data.skipped:
             row, reason = next(iter(data.skipped.items()))
             raise NnkitError(f"{data.ids[row] if data.ids else row + 1} is {reason}.")
-        return (data.test or data).x
+        return (data.test or data).x, data.candidates
 
     def _as_matrix(self, rows: Any) -> Array:
         """Rows of numbers, where one row or one picture alone is a matrix of one row."""
@@ -261,9 +296,9 @@ class Model:
         )
 
 
-def _warn(notes: list[str]) -> None:
+def _warn(notes: list[str], depth: int = 4) -> None:
     for note in notes:
-        warnings.warn(note, NnkitWarning, stacklevel=4)
+        warnings.warn(note, NnkitWarning, stacklevel=depth)
 
 
 def finite_inputs(rows: Array, transforms: Iterable[Transform], places: Any) -> Array:

@@ -118,8 +118,9 @@ class Registry:
             return found
         found = {}
         for entry in sorted(self.entries, key=lambda entry: entry.rank):
+            takes_all = getattr(entry.plugin, "options_are_settings", entry.kind in FLAGGED_KINDS)
             for name, option in entry.options.items():
-                if option.flag or entry.kind in FLAGGED_KINDS:
+                if option.flag or takes_all:
                     flag = option.flag or Flag(f"An option of the {entry.kind} {entry.name}.")
                     first = found.setdefault(name, Setting(option, flag, []))
                     first.takers.append(entry)

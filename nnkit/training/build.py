@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nnkit.data.dataset import Data, Schema
+from nnkit.data.dataset import Data, Schema, extent_of
 from nnkit.data.transform import Augmentation, Transform
 from nnkit.errors import NnkitError
 from nnkit.model.head import Head, floor_for
@@ -34,7 +34,7 @@ def new_model(settings: Settings, division: Division, registry: Registry) -> Mod
     data, index, schema = division.data, division.index, division.data.schema()
     transforms = make_transforms(settings, schema, registry)
     rows = sample_to_fit(data, index)
-    described = schema
+    described = schema = replace(schema, extent=extent_of(rows))
     for i, transform in enumerate(transforms):
         transform.fit(rows, described)
         if i == 0 and division.folds is not None and data.y is not None:

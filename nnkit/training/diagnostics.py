@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from nnkit.data.dataset import Data
+from nnkit.model.gradients import gradient_sizes
 from nnkit.model.model import Model
 from nnkit.model.scores import Score
 from nnkit.nn.base import Array
@@ -14,6 +16,7 @@ from nnkit.training.giveaways import giveaway, neighbour_skill
 from nnkit.training.holdout import Division
 
 SAMPLE_ROWS = 512
+VANISHING = 0.02  # the first layer's gradient over the last one's
 
 
 def diagnose(model: Model, rows: Division) -> list[str]:
@@ -31,7 +34,9 @@ def diagnose(model: Model, rows: Division) -> list[str]:
     if settings.epochs and _loss_rose(model, trained):
         findings.append(f"The loss grew, so the learning rate is too high. {lower}")
     if settings.epochs and (is_useless or _quality(trained) < 0.9):
-        findings += _idle_units(model, data.x.take(sample, axis=0), lower)
+        findings += _vanishing(model, data, sample) or _idle_units(
+            model, data.x.take(sample, axis=0), lower
+        )
     if is_useless:
         findings.insert(0, _why_useless(trained, score, explained=bool(findings)))
     if unseen and _overfits(trained, unseen):
@@ -98,6 +103,23 @@ def _loss_rose(model: Model, trained: Score) -> bool:
     return bool(losses) and (
         max(losses) > 5 * silent or losses[-1] > max(1.5 * min(losses), silent / 2)
     )
+
+
+def are_vanishing(sizes: list[float]) -> bool:
+    """Of each layer's gradient. A gradient of nothing at all has dead units for its cause."""
+    return len(sizes) > 3 and 0 < sizes[0] < VANISHING * sizes[-1]
+
+
+def _vanishing(model: Model, data: Data, sample: Array) -> list[str]:
+    assert data.y is not None
+    sizes = [size for _, size in gradient_sizes(model, data.x.take(sample, axis=0), data.y[sample])]
+    if not are_vanishing(sizes):
+        return []
+    return [
+        f"The gradients vanish: the first layer's is {sizes[-1] / sizes[0]:,.0f} times smaller "
+        "than the last one's, so the early layers hardly learn. Each layer multiplies it by "
+        "its activation's derivative. Use relu, fewer layers, batchnorm or residual(...)."
+    ]
 
 
 def _idle_units(model: Model, rows: Array, lower: str) -> list[str]:

@@ -14,6 +14,7 @@ import numpy as np
 from nnkit.model import files
 from nnkit.model.model import Model, from_record, load
 from nnkit.model.scores import Score, make_metrics, pooled
+from nnkit.notebook import default_watcher
 from nnkit.registry.registry import Registry
 from nnkit.settings.fields import Settings
 from nnkit.settings.files import Source, plugins_named_by, resolve, user_sources
@@ -36,6 +37,7 @@ def train(dataset: Any, *, watcher: Watcher | None = None, **options: Any) -> Mo
     Where a setting takes a SPEC, it also takes an object. The model's `score` is its result on the
     test rows.
     """
+    watcher = watcher or default_watcher()
     return Run(prepare(dataset, options, watcher), watcher).fit()
 
 

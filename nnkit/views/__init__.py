@@ -3,8 +3,6 @@
 import itertools
 import math
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -18,35 +16,15 @@ from nnkit.nn.ensemble import members_of
 from nnkit.nn.gradcheck import has_slope
 from nnkit.nn.notation import written
 from nnkit.nn.tracing import trace_slope, trace_value
+from nnkit.views.inside import class_pictures, deciding_pixels, gradients
+from nnkit.views.kinds import Bars, Curves, Matrix, Pictures, Plane, View
+from nnkit.views.plane import boundary, has_boundary
 
-
-@dataclass
-class Curves:
-    title: str
-    curves: dict[str, tuple[Array, Array]]  # by name: x, y
-
-
-@dataclass
-class Pictures:
-    title: str
-    pictures: list[Array]  # from 0 to 255
-    captions: list[str]
-
-
-@dataclass
-class Matrix:
-    title: str
-    names: list[str]
-    counts: Array
-
-
-@dataclass
-class Bars:
-    title: str
-    values: dict[str, float]
-
-
-View: TypeAlias = Curves | Pictures | Matrix | Bars
+__all__ = [
+    "Bars", "Curves", "Matrix", "Pictures", "Plane", "View", "activation_curves", "boundary",
+    "class_pictures", "confusion", "deciding_pixels", "errors", "first_weights", "gradients",
+    "has_boundary", "journey", "learning_curves", "mistake_pictures", "reconstructions", "samples",
+]  # fmt: skip
 
 
 def label_of(data: Data, row: int) -> str:

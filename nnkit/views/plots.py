@@ -1,17 +1,25 @@
 """Views as one PNG or SVG file, drawn by matplotlib."""
 
+from __future__ import annotations
+
 import importlib.util
+import io
 import math
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from nnkit.errors import NnkitError, missing_extra
 from nnkit.model import files
-from nnkit.views import Bars, Curves, Matrix, Pictures, View
+
+if TYPE_CHECKING:
+    from nnkit.views.kinds import Bars, Curves, Matrix, Pictures, Plane, Shades, View
 
 PICTURES_PER_ROW = 6
+COLOURS = "#2b7bd6", "#e8871e", "#2e9e5b", "#c84a8c", "#7a5cd0", "#a08a1a", "#1aa3b0", "#c93c2c"
 MAKER = "nnkit plot"
 
 
@@ -29,7 +37,19 @@ def check_destination(path: Path, force: bool = False) -> None:
 
 def save_plot(views: Sequence[View], path: Path, force: bool = False) -> None:
     check_destination(path, force)
-    views = [view for view in views if not isinstance(view, Pictures) or view.pictures]
+    with files.replacing(path) as draft:
+        _write(views, draft)
+
+
+def as_png(views: Sequence[View]) -> bytes:
+    if not importlib.util.find_spec("matplotlib"):
+        raise missing_extra("Showing a view", "plot")
+    _write(views, content := io.BytesIO())
+    return content.getvalue()
+
+
+def _write(views: Sequence[View], file: Path | io.BytesIO) -> None:
+    views = [view for view in views if getattr(view, "pictures", True)]
     if not views:
         raise NnkitError("There is nothing to plot here: no pictures, curves or classes.")
     import matplotlib
@@ -43,26 +63,24 @@ def save_plot(views: Sequence[View], path: Path, force: bool = False) -> None:
         panels = figure.subfigures(len(views), height_ratios=heights, squeeze=False)[:, 0]
         for panel, view in zip(panels, views, strict=True):
             panel.suptitle(view.title)
-            draw: Any = {Curves: _curves, Pictures: _pictures, Matrix: _matrix, Bars: _bars}[
-                type(view)
-            ]
-            draw(panel, view)
-        with files.replacing(path) as draft:
-            figure.savefig(draft, metadata={"Title": MAKER})
+            DRAWERS[type(view).__name__](panel, view)
+        figure.savefig(file, metadata={"Title": MAKER})
 
 
-def _height(view: View) -> float:
-    if isinstance(view, Pictures):
+def _height(view: Any) -> float:
+    if hasattr(view, "pictures"):
         return 0.4 + 1.8 * math.ceil(len(view.pictures) / PICTURES_PER_ROW)
-    if isinstance(view, Bars):
+    if hasattr(view, "values"):
         return 1 + 0.25 * len(view.values)
-    return 6 if isinstance(view, Matrix) else 3.5
+    return 3.5 if hasattr(view, "curves") else 6
 
 
 def _curves(panel: Any, view: Curves) -> None:
     axes = panel.subplots()
     for name, (x, y) in view.curves.items():
-        axes.plot(x, y, label=name, marker="." if len(x) < 40 else None)
+        is_dotted = name in view.dotted
+        marker = "." if is_dotted or len(x) < 40 else None
+        axes.plot(x, y, label=name, marker=marker, linestyle="" if is_dotted else "-")
     axes.grid(alpha=0.3)
     axes.legend()
 
@@ -75,6 +93,28 @@ def _bars(panel: Any, view: Bars) -> None:
     axes.grid(axis="x", alpha=0.3)
 
 
+def _plane(panel: Any, view: Plane) -> None:
+    from matplotlib.colors import to_rgb
+    from matplotlib.patches import Patch
+
+    palette = np.resize([to_rgb(colour) for colour in COLOURS], (len(view.names) + 8, 3))
+
+    def coloured(shades: Shades, depth: float) -> Any:
+        return 1 + (palette[shades.which % len(palette)] - 1) * depth * shades.strength[
+            ..., None
+        ].clip(0, 1)
+
+    axes, ((across, xs), (up, ys)) = panel.subplots(), view.axes.items()
+    axes.imshow(coloured(view.shades, 0.5), extent=(*xs, *ys), aspect="auto")
+    size = 16 if len(view.points) > 30 else 90
+    axes.scatter(
+        *view.points.T, size, coloured(view.point_shades, 1), edgecolors="white", linewidths=0.5
+    )
+    axes.set(xlabel=across, ylabel=up, xlim=xs, ylim=ys, box_aspect=1)
+    keys = [Patch(color=palette[i], label=name) for i, name in enumerate(view.names[:16])]
+    axes.legend(handles=keys, loc="upper left", bbox_to_anchor=(1, 1))
+
+
 def _pictures(panel: Any, view: Pictures) -> None:
     grid = panel.subplots(
         math.ceil(len(view.pictures) / PICTURES_PER_ROW), PICTURES_PER_ROW
@@ -82,7 +122,8 @@ def _pictures(panel: Any, view: Pictures) -> None:
     for axes in grid:
         axes.set_axis_off()
     for axes, picture, caption in zip(grid, view.pictures, view.captions, strict=False):
-        axes.imshow(picture.clip(0, 255).astype("uint8"), cmap="gray", vmin=0, vmax=255)
+        colours = "RdBu_r" if view.signed else "gray"
+        axes.imshow(picture.clip(0, 255).astype("uint8"), cmap=colours, vmin=0, vmax=255)
         axes.set_title(caption, fontsize=8)
 
 
@@ -96,3 +137,12 @@ def _matrix(panel: Any, view: Matrix) -> None:
             count = view.counts[row, column]
             colour = "white" if count > view.counts.max() / 3 else "black"
             axes.text(column, row, count, ha="center", va="center", fontsize=8, color=colour)
+
+
+DRAWERS: dict[str, Any] = {
+    "Curves": _curves,
+    "Pictures": _pictures,
+    "Matrix": _matrix,
+    "Bars": _bars,
+    "Plane": _plane,
+}

@@ -5,7 +5,7 @@ from pathlib import Path
 import nnkit
 from nnkit_builtins import callbacks, genetic, initializers, metrics, schedules
 from nnkit_builtins.activations import ClassicSigmoid, Relu, Sigmoid, Step, Tanh
-from nnkit_builtins.datasets import arrays, idx, images, named
+from nnkit_builtins.datasets import arrays, idx, images, named, shapes
 from nnkit_builtins.datasets.arrays import from_arrays
 from nnkit_builtins.datasets.recipes import suggest
 from nnkit_builtins.datasets.tables import TableReader
@@ -96,6 +96,10 @@ def nnkit_datasets() -> dict[str, type[nnkit.Dataset]]:
         "and": named.And,
         "or": named.Or,
         "xor": named.Xor,
+        "circles": shapes.Circles,
+        "moons": shapes.Moons,
+        "spirals": shapes.Spirals,
+        "wave": shapes.Wave,
         "idx": idx.IdxFolder,
         "arrays": arrays.Arrays,
         "pictures": images.Pictures,

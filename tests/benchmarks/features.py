@@ -12,6 +12,7 @@ import peers
 from measuring import HERE, NNKIT, data, median, process, race, row, speedup, table
 
 import nnkit
+from nnkit.predictions import predictions
 from nnkit.training.run import Run, prepare
 
 sys.path.append(str(HERE.parent))
@@ -228,6 +229,18 @@ def photos():
         model.predict(handwritten.write(Path(), test.x[i], kind, i)) == test.y[i]
         for i, kind in enumerate(kinds, 5000)
     )
+
+    def characters_read(crowded):
+        wrong = total = 0
+        for i, kind in enumerate(handwritten.KINDS[:12] * 10):
+            path, lengths = handwritten.write_sheet(
+                Path(), test.x[30 * i :], kind, 1000 + i, crowded
+            )
+            wanted = handwritten.text_of(test.y[30 * i :], lengths)
+            wrong += handwritten.edits(str(predictions(model, path).answers[0]), wanted)
+            total += sum(lengths)
+        return f"{1 - wrong / total:.1%} of {total:,}"
+
     big = handwritten.write(Path(), test.x[0], "squared", 0, (4000, 3000))
     times = race(
         {
@@ -238,7 +251,14 @@ def photos():
     table(
         "Photos, with `--preset accurate`",
         "generated hard pictures read",
+        "characters on sheets",
+        "on crowded sheets",
         "12 megapixels from Python, seconds",
         "as a command",
     )
-    row(f"{right[0]} of {len(kinds)}", median(times, "call"), median(times, "command"))
+    row(
+        f"{right[0]} of {len(kinds)}",
+        *map(characters_read, (False, True)),
+        median(times, "call"),
+        median(times, "command"),
+    )

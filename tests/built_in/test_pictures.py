@@ -34,6 +34,13 @@ def test_a_blank_page_is_blank(model, kind):
         model.predict(path)
 
 
+@pytest.mark.parametrize(("kind", "seed"), [("shadow", 4), ("shadow", 16), ("desk", 22)])
+def test_a_pale_shadow_is_no_digit(model, kind, seed):
+    assert predictions(model, handwritten.write(Path(), None, kind, seed, (1200, 900))).answers == [
+        None
+    ]
+
+
 @pytest.mark.parametrize("size", [(1, 1), (1, 900), (3000, 2), (28, 28), (113, 113)])
 def test_any_size_is_survived(model, size):
     noise = np.random.default_rng(0).integers(256, size=size[::-1], dtype=np.uint8)

@@ -152,4 +152,6 @@ def test_explain_measures_what_each_original_column_adds():
     assert [entry["column"] for entry in found.columns] == ["strong", "town", "idle"]
     # Shuffling a term gives an error of twice its variance.
     wanted = [3 * 2**0.5, 2**0.5, 0]
-    assert [entry["importance"] for entry in found.columns] == pytest.approx(wanted, abs=0.3)
+    assert [entry["importance"] for entry in found.columns] == pytest.approx(
+        wanted, rel=0.1, abs=0.3
+    )

@@ -1,4 +1,4 @@
-"""Two generated data sets and a reader of files, written as any third party would write them."""
+"""A generated data set and a reader of files, written as any third party would write them."""
 
 from pathlib import Path
 from typing import Any
@@ -6,51 +6,26 @@ from typing import Any
 import numpy as np
 
 import nnkit
-from nnkit import Array, Data, NnkitError, Schema
+from nnkit import Data, NnkitError, Schema
 
 
-class Generated(nnkit.Dataset):
-    """Points along a curve for each class, with noise."""
+class Checkerboard(nnkit.Dataset):
+    """Points on a board with `squares` to a side, classed by their square's colour."""
 
-    def __init__(self, rows: int = 1000, noise: float = 0.05, seed: int = 0) -> None:
-        if not 2 <= rows <= 10_000_000 or noise < 0 or seed < 0:
+    options_are_settings = False  # --rows and --seed mean something else
+
+    def __init__(self, rows: int = 2000, squares: int = 3, seed: int = 0) -> None:
+        if not 2 <= rows <= 10_000_000 or squares < 2 or seed < 0:
             raise ValueError(
-                "rows must be from 2 to 10,000,000; noise and seed cannot be negative."
+                "rows must be from 2 to 10,000,000, squares at least 2, seed at least 0."
             )
-        self.rows, self.noise, self.seed = rows, noise, seed
-
-    def curve(self, along: Array, side: Array) -> Array:
-        """Points as complex numbers, `along` from 0 to 1 on the curve of class `side`."""
-        raise NotImplementedError
+        self.rows, self.squares, self.seed = rows, squares, seed
 
     def load(self, source: str, like: Schema | None) -> Data:
-        rng, side = np.random.default_rng(self.seed), np.arange(self.rows) % 2
-        points = self.curve(rng.random(self.rows), side)
-        x = np.column_stack([points.real, points.imag]) + rng.normal(0, self.noise, (self.rows, 2))
-        epochs = max(2, 200_000 // self.rows)
-        suggested = {
-            "prepare": "standardize",
-            "hidden": "64,64",
-            "lr": 0.01,
-            "epochs": min(epochs, 500),
-        }
-        return Data.from_labels(x, side, columns=["x", "y"], suggested=suggested)
-
-
-class Spirals(Generated):
-    """Two spirals, wound twice round each other."""
-
-    def curve(self, along: Array, side: Array) -> Array:
-        points: Array = (0.2 + 1.8 * along) * np.exp(1j * np.pi * (4 * along + side))
-        return points
-
-
-class Moons(Generated):
-    """Two half circles that reach into each other."""
-
-    def curve(self, along: Array, side: Array) -> Array:
-        arc = np.exp(1j * np.pi * along)
-        return np.where(side, 1 + 0.5j - arc, arc)
+        x = np.random.default_rng(self.seed).uniform(0, self.squares, (self.rows, 2))
+        colours = np.where(x.astype(int).sum(axis=1) % 2, "white", "black")
+        suggested = {"prepare": "standardize", "hidden": "64,64", "lr": 0.01, "epochs": 60}
+        return Data.from_labels(x, colours, columns=["x", "y"], suggested=suggested)
 
 
 class Fann(nnkit.Dataset):
@@ -108,4 +83,4 @@ class Fann(nnkit.Dataset):
 
 @nnkit.hookimpl
 def nnkit_datasets() -> dict[str, type[nnkit.Dataset]]:
-    return {"spirals": Spirals, "moons": Moons, "fann": Fann}
+    return {"checkerboard": Checkerboard, "fann": Fann}

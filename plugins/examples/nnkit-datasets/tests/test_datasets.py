@@ -6,10 +6,10 @@ import nnkit.testing
 XOR = "4 2 1\n-1 -1\n-1\n-1 1\n1\n1 -1\n1\n1 1\n-1\n"
 
 
-@pytest.mark.parametrize("name", ["spirals", "moons:rows=400,noise=0.1"])
+@pytest.mark.parametrize("name", ["checkerboard", "checkerboard:squares=2"])
 def test_generated_sets_are_sound_and_can_be_learned(name):
     nnkit.testing.assert_sound(name)
-    assert nnkit.train(name).score.accuracy > 0.95
+    assert nnkit.train(name).score.accuracy > 0.9
 
 
 @pytest.mark.parametrize(

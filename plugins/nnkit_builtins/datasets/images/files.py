@@ -43,6 +43,11 @@ def read(source: Source, min_side: int) -> Image.Image:
     return picture
 
 
+def longer_side(source: Source) -> int:
+    with _naming_errors(source), _opened(source) as image:
+        return max(image.size)
+
+
 def resized(source: Source, shape: Shape) -> Array | depth.Deep:
     """The whole picture, stretched to `shape`. It stays Deep if its white is still to be chosen."""
     picture, size = _decoded(source, 4 * max(shape[:2])), (shape[1], shape[0])

@@ -5,17 +5,19 @@ from __future__ import annotations
 import math
 import os
 import warnings
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nnkit import Array, Data, NnkitError, Schema, Shape
+from nnkit import Array, Candidate, Data, NnkitError, Schema, Shape
 from nnkit.errors import listing
 from nnkit_builtins.datasets import recipes
 from nnkit_builtins.datasets.arrays import parse_shape, targets_of
-from nnkit_builtins.datasets.images import depth, files, handwriting, pictures_in
+from nnkit_builtins.datasets.images import cleaning, depth, files, pictures_in
 from nnkit_builtins.datasets.images.layout import Classes, find_layout
 
 if TYPE_CHECKING:
@@ -72,14 +74,18 @@ def _load(
             f"{len(sources):,} pictures of this size are over the limit of 4 GiB. "
             "Use a smaller --image-shape."
         )
-    x, deep = _pixels(sources, shape, cleaned, reader)
+    finds_digits = bool(like and not reader.needs_targets and _are_digits(like.classes))
+    clean = partial(cleaning.cleaned, shape=shape, finds_digits=finds_digits)
+    x, deep, found = _pixels(
+        sources, shape, clean if cleaned else partial(files.resized, shape=shape), reader
+    )
     size = "x".join(map(str, shape))
     if cleaned:
         note = f"Pictures are cleaned up as handwriting: the ink is found, and centred on {size}."
     else:
         hint = " For photos of handwriting, add --handwriting." * (len(shape) == 2)
         note = f"Pictures are only resized to {size}{', as in training' * bool(like)}.{hint}"
-    data = Data(x, image_shape=shape, notes=[note], id_name="file")
+    data = Data(x, image_shape=shape, notes=[note], id_name="file", candidates=found)
     data.ids = [str(source) if isinstance(source, Path) else "the picture" for source in sources]
     if deep:
         _fill_in_deep(data, deep, like)
@@ -93,16 +99,18 @@ def _load(
     return recipes.finished(data, cleaned)
 
 
+def _are_digits(classes: list[Any] | None) -> bool:
+    return sorted(map(str, classes or ())) == list("0123456789")
+
+
 def _pixels(
-    sources: list[files.Source], shape: Shape, cleaned: bool, reader: Pictures
-) -> tuple[Array, dict[int, depth.Deep]]:
-    """The pixels, and the rows that wait for their range to be known."""
-
-    def prepare(source: files.Source) -> Array | depth.Deep:
-        if cleaned:
-            return handwriting.clean(files.read(source, handwriting.WORKING_SIDE), shape)
-        return files.resized(source, shape)
-
+    sources: list[files.Source],
+    shape: Shape,
+    prepare: Callable[[files.Source], Any],
+    reader: Pictures,
+) -> tuple[Array, dict[int, depth.Deep], dict[int, list[Candidate]]]:
+    """The pixels, the rows that wait for their range to be known, and any digits found."""
+    found: dict[int, list[Candidate]] = {}
     x, deep, first = np.empty((len(sources), *shape), np.uint8), {}, sources[0]
     # Threads pay only where decoding outweighs the Python around it.
     are_large = isinstance(first, Path) and first.is_file() and first.stat().st_size > 50_000
@@ -110,11 +118,14 @@ def _pixels(
         for i, pixels in enumerate((pool.map if are_large else map)(prepare, sources)):
             if isinstance(pixels, depth.Deep):
                 deep[i] = pixels
+            elif isinstance(pixels, cleaning.Cleaned):
+                x[i] = pixels.pixels
+                found |= {i: pixels.candidates} if pixels.candidates else {}
             else:
                 x[i] = pixels
             if len(sources) > 100:
                 reader.watcher.progress("Reading pictures", i + 1, len(sources))
-    return x, deep
+    return x, deep, found
 
 
 def _fill_in_deep(data: Data, deep: dict[int, depth.Deep], like: Schema | None) -> None:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from nnkit import Array
 
@@ -58,3 +59,12 @@ def pieces(mask: Array) -> Pieces:
     np.minimum.at(boxes[:, :2], parts, np.transpose([starts // width, starts % width - 1]))
     np.maximum.at(boxes[:, 2:], parts, np.transpose([starts // width + 1, stops % width - 1]))
     return Pieces(marks.cumsum().reshape(height, width)[:, 1:-1], boxes)
+
+
+def resized(image: Array, scale: float) -> Array:
+    size = [max(1, round(side * scale)) for side in image.shape[::-1]]
+    return np.asarray(
+        Image.fromarray(image.astype(np.float32)).resize(
+            (size[0], size[1]), Image.Resampling.BILINEAR
+        )
+    )

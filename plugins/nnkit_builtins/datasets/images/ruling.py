@@ -24,7 +24,10 @@ def without_ruling(ink: Array, floor: float) -> tuple[Array, float]:
         return ink, 0.0
     crossings = dilate(np.minimum(across, down.T), 1)
     strength = float(np.quantile(np.concatenate([across[across > 0], down[down > 0]]), 0.9))
-    return np.maximum(rest - crossings * (rest < 1.5 * crossings), 0), strength
+    rest = np.maximum(rest - crossings * (rest < 1.5 * crossings), 0)
+    # A pen covers a line, and is no darker for it, so there nothing must be taken away.
+    is_pen = ink > 1.6 * np.maximum(across, down.T) + 0.4 * crossings
+    return np.where(is_pen, ink, rest), strength
 
 
 def _lines(ink: Array, floor: float) -> tuple[Array, int]:

@@ -33,6 +33,7 @@ class TableReader(Dataset):
             Text, Flag("Further spellings of a missing value, such as -200.", "CODES", many=True)
         ] = None,
         drop: Annotated[Text, _columns("leave out")] = None,
+        only: Annotated[Text, _columns("use as inputs, and no others")] = None,
         numbers: Annotated[Text, _columns("use as numbers")] = None,
         categories: Annotated[
             Text, _columns("use as categories or, the target, as classes")
@@ -70,6 +71,7 @@ class TableReader(Dataset):
     ) -> None:
         self.target, self.task, self.id, self.image_shape = target, task, id, image_shape
         self.missing, self.drop, self.date_order = _items(missing), _items(drop), date_order
+        self.only = _items(only)
         self.kinds = {
             "number": _items(numbers),
             "category": _items(categories),

@@ -192,6 +192,9 @@ def _stated_kinds(table: Table, options: TableReader, targets: list[int]) -> dic
                 raise NnkitError(
                     f"The column '{table.names[place]}' is given to both {other} and {flags[kind]}."
                 )
+    if only := {table.find(word, "--only") for word in options.only}:
+        others = set(range(len(table.names))) - only - set(targets)
+        stated |= {place: "dropped" for place in others if stated.get(place) != "id"}
     groups = (table.find(word, "--group") for word in options.group)
     # A held-out group is new to the model, so its name can teach nothing.
     return {place: "group" for place in groups if place not in targets} | stated
