@@ -110,6 +110,7 @@ class Span:
         return self.prepare()
 
     def batches(self, size: int) -> Iterator[tuple[Array, Array, Array, float]]:
+        """Each step's inputs, targets, sample weights and learning rate."""
         for i, lr in enumerate(self.rates):
             rows = slice(i * size, (i + 1) * size)
             yield self.inputs[rows], self.targets[rows], self.importance[rows], lr

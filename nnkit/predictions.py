@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 @dataclass
 class Predictions:
+    """A model's answers for one source."""
+
     data: Data
     ids: list[str]
     answers: list[Any]  # labels, or numbers; None for a row that has none, such as a blank picture

@@ -1,7 +1,11 @@
 """The tutorials run as they are written, and the reference leaves nothing out."""
 
 import ast
+import itertools
+import json
 import re
+import runpy
+import shutil
 from pathlib import Path
 
 import pytest
@@ -11,17 +15,50 @@ from pages import BLOCK, follow
 
 import nnkit
 from nnkit.cli import COMMANDS, make_app
+from nnkit.playground import PlayServer
 from nnkit.registry.hookspecs import Hooks
 from nnkit.settings.files import user_sources
 
 DOCS = ROOT / "docs"
-PAGES = [*sorted(DOCS.glob("tutorials/*.md")), DOCS / "reference" / "python.md"]
-REFERENCE = "\n".join(page.read_text("utf-8") for page in DOCS.glob("reference/*.md"))
+LESSONS = sorted(DOCS.glob("tutorials/*.md"))
+PAGES = [*LESSONS, *sorted(DOCS.glob("guides/*.md"))]
+PAGES += [DOCS / "reference" / name for name in ("python.md", "classic-recipes.md")]
+REFERENCE = "\n".join(
+    page.read_text("utf-8") for page in DOCS.glob("reference/*.md") if page.stem != "api"
+)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_commands_and_code_run(page, cli, capfd):
+    if page.stem == "export":
+        pytest.importorskip("onnxruntime")
+        if not shutil.which("cc"):
+            pytest.skip("no C compiler")
     follow(page, cli, capfd)
+
+
+def test_a_result_beyond_its_tolerance_fails(cli, capfd):
+    page = Path("page.md")
+    page.write_text("```python\nprint('94.1%')\n```\n<!-- within 0.5 -->\n```text\n95.0%\n```\n")
+    with pytest.raises(AssertionError):
+        follow(page, cli, capfd)
+
+
+def test_the_lessons_links_into_the_playground_work():
+    text = "".join(page.read_text("utf-8") for page in LESSONS)
+    addresses = re.findall(r"\(http://127.0.0.1:8123/#(\S+)\)", text)
+    assert len(addresses) > 5
+    with PlayServer() as server:
+        for address, steps in itertools.product(addresses, (0, 2)):
+            frame = server.step(
+                json.dumps({"address": address, "run": "", "steps": steps}).encode()
+            )
+            assert frame["command"].startswith("nnkit run")
+
+
+def test_the_python_reference_is_that_of_the_source():
+    page = runpy.run_path(str(DOCS / "reference" / "make_api.py"))["page"]()
+    assert page == (DOCS / "reference" / "api.md").read_text("utf-8")
 
 
 def test_the_reference_names_every_command_and_flag():

@@ -34,9 +34,11 @@ class Trial:
         return next((run["error"] for _, run in sorted(self.runs.items()) if "error" in run), None)
 
     def each(self, figure: str) -> list[Any]:
+        """A figure of each seed's run."""
         return [run[figure] for _, run in sorted(self.runs.items()) if figure in run]
 
     def mean(self, figure: str = "score") -> float:
+        """A figure's mean over the seeds."""
         return statistics.fmean(self.each(figure))
 
     @property
@@ -87,6 +89,7 @@ class Comparison:
 
     @property
     def winner(self) -> Trial | None:
+        """The best trial, unless all failed."""
         return None if self.trials[0].error else self.trials[0]
 
     def _noise(self, best: Trial, other: Trial) -> float:

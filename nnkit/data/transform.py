@@ -28,6 +28,7 @@ class Transform(Part):
         return []
 
     def apply(self, rows: Any) -> Any:
+        """The prepared rows."""
         return rows
 
     def fit_targets(self, rows: Any, y: Array, folds: Array) -> None:

@@ -39,6 +39,8 @@ VALUES_PER_CHECK = 1 << 24
 
 @dataclass(repr=False, eq=False)
 class Model:
+    """What `train` and `load` give: the preparation, the network, and what its outputs mean."""
+
     network: Sequential
     transforms: list[Transform]
     head: Head

@@ -45,6 +45,7 @@ class Score:
     baseline: dict[str, float] = field(default_factory=dict)  # the same, for a constant answer
 
     def measure(self, metrics: Mapping[str, Metric]) -> None:
+        """Fill in `metrics` and `baseline`."""
         constant = self.constant()
         for name, metric in metrics.items():
             self.metrics[name], self.baseline[name] = (
@@ -159,6 +160,7 @@ class Score:
         return float(np.abs(self.truth - self.answers).mean())
 
     def figures(self) -> dict[str, Any]:
+        """What the command line gives as JSON."""
         names = *FIGURES[self.data.task], "total", "margin", "on_training_rows"
         defined = {  # AUC, for one, has no value where all rows are of one class
             key: {name: value for name, value in getattr(self, key).items() if math.isfinite(value)}

@@ -40,6 +40,7 @@ class Part:
         return {k: v for k, v in lists.items() if all(isinstance(one, Part) for one in v)}
 
     def lacks(self, method: str) -> NnkitError:
+        """The error for a method that a plugin should have defined."""
         return NnkitError(f"The plugin '{self}' cannot be used for this: it defines no {method}().")
 
     def __repr__(self) -> str:

@@ -48,11 +48,13 @@ def require_rows(data: Data, rows: list[int]) -> list[int]:
 
 
 def samples(data: Data, rows: list[int]) -> Pictures:
+    """These rows of a set of pictures, with their labels."""
     pictures = [data.x[row].reshape(data.image_shape) for row in rows]
     return Pictures("Samples", pictures, [f"index {row}: {label_of(data, row)}" for row in rows])
 
 
 def learning_curves(model: Model) -> list[View]:
+    """The loss by generation and by epoch, as far as the model had any."""
     views: list[View] = []
     for title, entries, keys in (
         ("Loss by generation", model.generations, ("mean", "best")),
@@ -84,6 +86,7 @@ def first_weights(model: Model, most: int) -> list[View]:
 
 
 def confusion(score: Score) -> Matrix:
+    """How often each class got each answer."""
     names = [str(name) for name in score.classes or ()]
     return Matrix("Confusion (rows are the truth, columns the answers)", names, score.confusion)
 
@@ -97,6 +100,7 @@ def worst_mistakes(score: Score, most: int) -> Array:
 
 
 def mistake_pictures(score: Score, most: int) -> Pictures:
+    """The pictures with the most confident wrong answers."""
     confidence = score.confidence
     assert score.classes and confidence is not None
     pictures, captions = [], []
@@ -131,6 +135,7 @@ def journey(model: Model, activations: list[Array]) -> Pictures:
 
 
 def activation_curves(activation: Activation) -> Curves:
+    """An activation and its derivative, from -5 to 5."""
     z = np.linspace(-5, 5, 201, dtype=np.float32)
     y = activation.value(z)
     curves = {"value": (z, y)}

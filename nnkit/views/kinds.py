@@ -8,6 +8,8 @@ from nnkit.nn.base import Array
 
 @dataclass
 class View:
+    """Something to look at."""
+
     title: str
 
     def _repr_png_(self) -> bytes:
@@ -18,12 +20,16 @@ class View:
 
 @dataclass
 class Curves(View):
+    """Lines on shared axes."""
+
     curves: dict[str, tuple[Array, Array]]  # by name: x, y
     dotted: list[str] = field(default_factory=list)  # the names of those that are only points
 
 
 @dataclass
 class Pictures(View):
+    """Small pictures side by side."""
+
     pictures: list[Array]  # from 0 to 255
     captions: list[str]
     signed: bool = False  # mid-grey is zero
@@ -31,12 +37,16 @@ class Pictures(View):
 
 @dataclass
 class Matrix(View):
+    """Counts, with the same names for the rows and the columns."""
+
     names: list[str]
     counts: Array
 
 
 @dataclass
 class Bars(View):
+    """A bar for each name."""
+
     values: dict[str, float]
 
 

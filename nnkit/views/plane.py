@@ -15,6 +15,7 @@ MAX_POINTS = 600
 
 
 def has_boundary(model: Model) -> bool:
+    """Whether `boundary` can draw this model."""
     schema = model.schema
     is_one = bool(schema.classes) or model.network.shapes[-1] == (1,)
     return (

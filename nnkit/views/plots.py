@@ -36,6 +36,7 @@ def check_destination(path: Path, force: bool = False) -> None:
 
 
 def save_plot(views: Sequence[View], path: Path, force: bool = False) -> None:
+    """Draw the views one below the other, as .png or .svg."""
     check_destination(path, force)
     with files.replacing(path) as draft:
         _write(views, draft)
