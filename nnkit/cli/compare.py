@@ -1,5 +1,8 @@
 """nnkit compare."""
 
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +11,7 @@ import typer
 
 from nnkit import comparison
 from nnkit.cli import art
-from nnkit.cli.console import Bar, Screen, outliving_its_reader, print_json
+from nnkit.cli.console import Bar, Screen, complain, outliving_its_reader, print_json
 from nnkit.cli.options import DatasetArgument, Json, Plot, with_settings
 from nnkit.errors import NnkitError, counted, listing, readable
 from nnkit.registry.registry import Registry
@@ -43,7 +46,7 @@ def compare(
     if plot:
         plots.check_destination(plot, "force" in flags)
     options = {name: values if len(values) > 1 else values[0] for name, values in flags.items()}
-    with Bar() as bar:
+    with Bar() as bar, _ending_tidily(output):
         result = comparison.compare(
             dataset,
             seeds=seeds,
@@ -67,6 +70,22 @@ def compare(
         plots.save_plot(views, plot, "force" in flags)
     if not result.winner:
         raise NnkitError("Every combination failed.")
+
+
+@contextmanager
+def _ending_tidily(output: Path | None) -> Iterator[None]:
+    """SIGTERM unwinds as Ctrl-C does, so that the workers and the copy of the rows go too."""
+
+    def end(number: int, _: object) -> None:
+        kept = f" The finished runs are in {output.with_suffix('.runs')}." if output else ""
+        complain(f"The comparison was told to stop.{kept}")
+        raise SystemExit(128 + number)
+
+    before = signal.signal(signal.SIGTERM, end)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _show_ranking(screen: Screen, result: comparison.Comparison, seeds: int) -> None:

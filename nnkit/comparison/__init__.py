@@ -7,7 +7,7 @@ import os
 import statistics
 import tempfile
 from collections.abc import Mapping
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +69,9 @@ def compare(
     prepared = share(dataset, fixed, combinations, registry, watcher)
     shared, trials = prepared.shared, [Trial(settings) for settings in combinations]
     with tempfile.TemporaryDirectory(prefix="nnkit-", ignore_cleanup_errors=True) as scratch:
-        ledger = Ledger(table.with_suffix(".runs") if table else Path(scratch), prepared)
+        ledger = Ledger(
+            table.with_suffix(".runs") if table else Path(scratch), prepared, bool(table)
+        )
         todo = []
         for seed, trial in itertools.product(range(shared.seed, shared.seed + seeds), trials):
             if result := ledger.recall(trial.settings, seed):
@@ -108,7 +110,7 @@ def compare(
 
 def _run_all(todo: list[Task], pool: Pool, ledger: Ledger, watcher: Watcher) -> list[Task]:
     """Returns the runs that were lost with their worker."""
-    (executor, handle), total, lost = pool, len(todo), []
+    (executor, handle, trouble), total, lost = pool, len(todo), []
     pending: dict[Future[Any], Task] = {}
     watcher.progress("Comparing", 0, total)
     while todo or pending:
@@ -116,19 +118,21 @@ def _run_all(todo: list[Task], pool: Pool, ledger: Ledger, watcher: Watcher) -> 
             trial, seed = todo.pop(0)
             try:
                 future = executor.submit(train_once, handle, trial.settings, seed)
-            except BrokenExecutor as error:
+            except Exception as error:  # the pool has broken
                 (future := Future()).set_exception(error)
             pending[future] = trial, seed
         # Each run is kept as soon as it ends, even where submitting is what runs it.
         for future in wait(pending, 0 if todo else 0.5, FIRST_COMPLETED).done:
             trial, seed = pending.pop(future)
-            if cause := future.exception():
-                trial.runs[seed] = {"error": f"Its worker was lost ({type(cause).__name__})."}
+            if future.cancelled() or future.exception():
+                trial.runs[seed] = {"error": "Its worker was lost."}
                 lost.append((trial, seed))
                 continue
             trial.runs[seed], record = future.result()
             if record:
                 ledger.keep(trial.settings, seed, trial.runs[seed], record)
+        if (lost or (pending and not todo)) and (cause := trouble()):
+            raise NnkitError(f"{cause} {ledger.advice()}")
         watcher.progress("Comparing", total - len(todo) - len(pending), total)
     return lost
 

@@ -16,7 +16,8 @@ from nnkit.registry.discovery import installed_source
 class Ledger:
     """A folder with each run's figures and its model, which is tested only if the run wins."""
 
-    def __init__(self, folder: Path, prepared: Common) -> None:
+    def __init__(self, folder: Path, prepared: Common, lasts: bool) -> None:
+        self.lasts = lasts
         self.folder, self.registry, shared = folder, prepared.registry, prepared.shared
         folder.mkdir(exist_ok=True)
         self.options, self.common = shared.options, hashlib.sha256()
@@ -33,6 +34,12 @@ class Ledger:
             *installed_source(),
         ):
             self.common.update(hashlib.sha256(content).digest())
+
+    def advice(self) -> str:
+        """For a comparison that could not end."""
+        if self.lasts:
+            return f"The finished runs are in {self.folder}. The same command goes on from them."
+        return "To keep finished runs another time, give --output FILE.csv."
 
     def _path(self, settings: dict[str, Any], seed: int) -> Path:
         key = self.common.copy()

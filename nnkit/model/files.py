@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -37,7 +38,7 @@ def read(path: Path, registry: Registry) -> Record:
     reader = format_of(path, registry)
     try:
         return dict(reader.read(path))
-    except (NnkitError, OSError):
+    except (NnkitError, PermissionError):
         raise
     except Exception as error:  # every parser has its own ways to fail
         raise NnkitError(
@@ -61,7 +62,7 @@ def check_destination(path: Path, registry: Registry, force: bool = False) -> Fo
     if path.is_dir():
         raise NnkitError(f"{path} is a folder. Give the name of a file.")
     try:
-        tempfile.TemporaryFile(dir=path.resolve().parent).close()
+        _new_folder(path.resolve().parent).rmdir()
     except OSError as error:
         raise NnkitError(
             f"Cannot save in the folder {path.parent}: {error.strerror}. Choose another."
@@ -89,14 +90,24 @@ def require_new(path: Path, force: bool) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """Give a scratch path with the same name, which replaces `path` in one step on success."""
     path = path.resolve()
-    with tempfile.TemporaryDirectory(prefix=".nnkit-", dir=path.parent) as folder:
-        draft = Path(folder, path.name)
+    draft = _new_folder(path.parent) / path.name
+    try:
+        if path.exists():  # its new content is no more public than the old, even for a moment
+            draft.touch(path.stat().st_mode & 0o777 | 0o200)
         yield draft
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
         if path.exists():
             draft.chmod(path.stat().st_mode)
         draft.replace(path)
+    finally:
+        shutil.rmtree(draft.parent, ignore_errors=True)
+
+
+def _new_folder(parent: Path) -> Path:
+    """Not tempfile's: on Windows it hangs where it may not write, and makes its files private."""
+    (folder := parent / f".nnkit-{os.urandom(6).hex()}").mkdir()
+    return folder
 
 
 def save(model: Model, path: Path, force: bool = False) -> None:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from nnkit.model.model import Model
 
 ROWS_AT_ONCE = 256
+MAX_MIXED = 2048  # inputs that are nudged one by one
 NUDGE = 2e-3  # of a prepared input: well above float32's rounding, and below a ramp's height
 
 
@@ -33,6 +34,21 @@ def gradient_sizes(model: Model, rows: Any, y: Array) -> list[tuple[str, float]]
         if (dy := backward([layer], activations[i : i + 2], dy)) is None:
             break
     return sizes[::-1]
+
+
+def input_gradient(model: Model, rows: Any, targets: Any) -> Array:
+    gradient, raw, head = InputGradient(model), model.raw(rows), model.head
+    model.check(raw)
+    y = None if targets is None else head.counted(targets, len(raw))
+
+    def dy(outputs: Array, part: slice) -> Array:
+        if y is None and model.schema.task == "regression":
+            return np.asarray((head.values(outputs + 0.01) - head.values(outputs - 0.01)) * 50)
+        own = head.classes(outputs) if model.classes else head.values(outputs)
+        return head.sharp_gradient(outputs, own if y is None else y[part])
+
+    is_array = isinstance(rows, np.ndarray | list | tuple) and np.size(rows) == raw.size
+    return gradient(raw, dy).reshape(np.shape(rows) if is_array else raw.shape)
 
 
 class InputGradient:
@@ -96,8 +112,12 @@ def _pulled_back(function: Callable[[Array], Array], x: Array, dy: Array) -> Arr
     is_elementwise = (
         dy.shape == x.shape and width > 16 and not change(np.where(some, 1.0, 0.0))[:, ~some].any()
     )
+    if not is_elementwise and width > MAX_MIXED:
+        raise NnkitError(f"A step that mixes over {MAX_MIXED:,} inputs has no gradient here.")
     dx = np.zeros(x.shape)
-    for columns in [np.ones(width)] if is_elementwise else np.eye(width):
+    for columns in (
+        [np.ones(width)] if is_elementwise else (np.arange(width) == i for i in range(width))
+    ):
         size = np.full(width, 0.01)
         for _ in range(5):  # the columns' units are unknown, so the step is fitted to its effect
             moved, step = change(size * columns), size

@@ -14,14 +14,15 @@ from typing import Any
 
 import numpy as np
 
-from nnkit.data.dataset import Candidate, Data, Schema
+from nnkit.data.dataset import Data, Schema
 from nnkit.data.seen import Seen, unseen_rows
 from nnkit.data.transform import Transform
 from nnkit.errors import NnkitError, NnkitWarning
 from nnkit.model import files
 from nnkit.model.characters import NOT_SURE, read_characters, text_of
-from nnkit.model.gradients import InputGradient
+from nnkit.model.gradients import input_gradient
 from nnkit.model.head import Head
+from nnkit.model.rows import read_rows
 from nnkit.model.scores import Score, make_metrics
 from nnkit.model.serialization import make_record, restore_parts
 from nnkit.nn.base import Array, Loss
@@ -60,7 +61,7 @@ class Model:
         Of two classes, the second is the answer where its probability is above any `threshold`.
         A photo of several digits gives their text, and ink that is no digit gives "not sure".
         """
-        raw, candidates = self._read_rows(rows)
+        raw, candidates = read_rows(self, rows)
         outputs, notes = self.infer(raw)
         _warn(notes, 3)
         answers = self.head.with_threshold(threshold).answers(outputs)
@@ -96,18 +97,7 @@ class Model:
         The loss is that against `targets`, or else against the model's own answers, so a step along
         it weakens them. Of a model of numbers without `targets`, it is the answer's derivative.
         """
-        gradient, raw, head = InputGradient(self), self.raw(rows), self.head
-        self.check(raw)
-        y = None if targets is None else head.counted(targets, len(raw))
-
-        def dy(outputs: Array, part: slice) -> Array:
-            if y is None and self.schema.task == "regression":
-                return np.asarray((head.values(outputs + 0.01) - head.values(outputs - 0.01)) * 50)
-            own = head.classes(outputs) if self.classes else head.values(outputs)
-            return head.sharp_gradient(outputs, own if y is None else y[part])
-
-        is_array = isinstance(rows, np.ndarray | list | tuple) and np.size(rows) == raw.size
-        return gradient(raw, dy).reshape(np.shape(rows) if is_array else raw.shape)
+        return input_gradient(self, rows, targets)
 
     def evaluate(
         self, source: Any, metric: Any = None, threshold: float | str | None = None, **reading: Any
@@ -235,34 +225,7 @@ class Model:
 
     def raw(self, rows: Any) -> Any:
         """Whatever `predict` takes, as a matrix or a DataFrame of raw rows."""
-        return self._read_rows(rows)[0]
-
-    def _read_rows(self, rows: Any) -> tuple[Any, dict[int, list[Candidate]]]:
-        is_array = isinstance(rows, np.ndarray) or (
-            isinstance(rows, list | tuple) and not any(isinstance(row, dict) for row in rows[:1])
-        )
-        if is_array and not self.schema.encoding:
-            rows = self._as_matrix(rows)
-            return self.read((rows, None)).x if self.schema.rescaled and rows.size else rows, {}
-        data = self.read(list(rows) if is_array else rows)
-        if data.skipped:
-            row, reason = next(iter(data.skipped.items()))
-            raise NnkitError(f"{data.ids[row] if data.ids else row + 1} is {reason}.")
-        return (data.test or data).x, data.candidates
-
-    def _as_matrix(self, rows: Any) -> Array:
-        """Rows of numbers, where one row or one picture alone is a matrix of one row."""
-        try:
-            matrix = np.asarray(rows)
-            matrix = matrix if matrix.dtype.kind in "uif" else matrix.astype(np.float64)
-        except (TypeError, ValueError) as error:
-            raise NnkitError(f"The model takes equally long rows of numbers: {error}") from None
-        width, shape = self.schema.width, self.schema.row_shape
-        if matrix.shape == shape or (matrix.ndim < 2 and width > 1 and matrix.size):
-            return matrix.reshape(1, -1)
-        if self.schema.shape and matrix.ndim > 2 and matrix.shape[1:] != shape:
-            raise NnkitError(f"The model takes rows of the shape {shape}, not {matrix.shape[1:]}.")
-        return matrix.reshape(matrix.shape[0] if matrix.ndim else 1, -1 if matrix.size else width)
+        return read_rows(self, rows)[0]
 
     def infer(self, rows: Any) -> tuple[Array, list[str]]:
         """The outputs for raw rows that have been read, and any notes about those rows."""

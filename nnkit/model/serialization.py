@@ -120,7 +120,14 @@ def restore_parts(record: Record, registry: Registry, name: str) -> dict[str, An
         return _restore(migrated(record), registry)
     except NnkitError as error:
         raise NnkitError(f"Cannot open {name}. {error}") from error
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+    except (
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        ArithmeticError,
+        MemoryError,
+    ) as error:
         raise NnkitError(f"{name} was edited and no longer fits together: {error!r}") from error
 
 

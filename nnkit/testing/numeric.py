@@ -3,6 +3,7 @@
 The first line of each check's docstring is its title in the report.
 """
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 
@@ -53,9 +54,12 @@ def activation_extremes(subject: Subject) -> None:
 def at_extremes(run: Callable[[float], list[Array]]) -> None:
     for size in (sign * size for size in EXTREMES for sign in (1, -1)):
         try:
-            with np.errstate(all="raise", under="ignore"):
+            with np.errstate(all="warn", under="ignore"), warnings.catch_warnings():
+                warnings.simplefilter("error", RuntimeWarning)
+                # Apple's Accelerate reports errors in sound products. Real ones show below.
+                warnings.filterwarnings("ignore", ".* in (matmul|dot)")
                 results = run(size)
-        except FloatingPointError as error:
+        except RuntimeWarning as error:
             raise Fault(
                 f"At the input {size:g}: {error}. Bound what goes into exp, log or a power."
             ) from None

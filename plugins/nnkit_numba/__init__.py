@@ -47,15 +47,30 @@ class NumbaEngine(nnkit.Engine):
         return layers.compiles(layer, in_shape)
 
     def start(self, job: Job) -> None:
-        from nnkit_numba.dense import runner as dense
-        from nnkit_numba.general import runner as general
+        from nnkit_numba.threads import Pace
 
-        self.runner = self.runner or (dense if self._is_dense(job) else general).Runner(job)
+        if not self.runner:
+            self.pace, self.runners = Pace(), dict[int, Any]()
+        self.runner = self._runner_for(job)
         self.runner.load()
 
     def run(self, job: Job, span: Span) -> Array:
-        outputs: Array = self.runner.run(span)
+        if (runner := self._runner_for(job)) is not self.runner:
+            self.runner.store()
+            self.runner = runner
+            runner.load()
+        outputs: Array = runner.run(span)
+        self.pace.watch(runner.team)
         return outputs
+
+    def _runner_for(self, job: Job) -> Any:
+        """There is one for each number of threads, which decides how its memory is laid out."""
+        if (threads := self.pace.threads) not in self.runners:
+            from nnkit_numba.dense import runner as dense
+            from nnkit_numba.general import runner as general
+
+            self.runners[threads] = (dense if self._is_dense(job) else general).Runner(job, threads)
+        return self.runners[threads]
 
     def submit(self, job: Job, span: Span) -> Callable[[], Array]:
         """Small networks gain more from a core each than from sharing every step."""

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from nnkit_numba.machine import INT64, call_address, compiled, finished, new_fun
 
 MAX_THREADS = 8
 PRODUCTS_PER_THREAD = 1_500_000  # in one step; with fewer, waiting for each other costs more
+WINDOW = 0.05  # seconds of work by which a team is judged; some clocks tick only 64 times a second
 SPINS = 20_000  # after which the awaited thread may have no core, and is offered this one
 _ALLOWED = ContextVar("the threads allowed before BLAS was put to rest", default=0)
 
@@ -24,8 +26,9 @@ _ALLOWED = ContextVar("the threads allowed before BLAS was put to rest", default
 class Team:
     """The calling thread and its helpers. `wait(arguments)` returns once all have called it."""
 
-    def __init__(self, products: int, teams: int = 1) -> None:
-        self.size = max(1, min(_allowed_threads() // teams, products // PRODUCTS_PER_THREAD))
+    def __init__(self, products: int, teams: int = 1, most: int = MAX_THREADS) -> None:
+        self.seconds = self.missed = 0.0  # at work; and how long its threads had no core meanwhile
+        self.size = max(1, min(most, _allowed_threads() // teams, products // PRODUCTS_PER_THREAD))
         self._helpers = ThreadPoolExecutor(self.size)
         # The count of arrivals, and a word that calls the wait off, alone on their cache line.
         self._words = np.zeros(32, np.int64)[8:10]
@@ -36,6 +39,7 @@ class Team:
     def helping(self, work: Callable[[int], None]) -> Iterator[None]:
         """Each helper does `work` with its number, while the caller does the share of thread 0."""
         self._words[:], futures = 0, []
+        started, used = time.perf_counter(), time.process_time()
         try:
             for thread in range(1, self.size):
                 futures.append(self._helpers.submit(work, thread))
@@ -44,6 +48,29 @@ class Team:
             self._words[1] = 1  # after an error, no helper may wait for a thread that never comes
             for future in futures:
                 future.result()
+            self.seconds += (seconds := time.perf_counter() - started)
+            self.missed += self.size * seconds - (time.process_time() - used)
+
+
+class Pace:
+    """How many threads to use. One that must share its core holds up all the others.
+
+    It goes by the clock, which is allowed because no result depends on the number of threads.
+    """
+
+    def __init__(self) -> None:
+        self._most, self._until = MAX_THREADS, 0.0
+
+    @property
+    def threads(self) -> int:
+        return self._most if time.perf_counter() < self._until else MAX_THREADS
+
+    def watch(self, team: Team) -> None:
+        if team.seconds > WINDOW:
+            if team.size > 1 and team.missed > team.seconds / 3:
+                # The next try comes so late that trying costs little.
+                self._most, self._until = team.size // 2, time.perf_counter() + 15 * team.seconds
+            team.seconds = team.missed = 0.0
 
 
 @cache
@@ -91,10 +118,12 @@ def blas_at_rest() -> Iterator[None]:
 
 def _allowed_threads() -> int:
     """No more than NumPy's BLAS may use, so that the usual limits hold here too."""
-    stated = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"))
+    # threadpoolctl cannot see Apple's Accelerate, whose limit is the last of these.
+    names = "OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
+    stated = (os.environ.get(name, "") for name in names)
     limits = [int(count) for count in stated if count.isdecimal()]
     limits += [pool["num_threads"] for pool in _blas().info()]
-    return _ALLOWED.get() or min(os.cpu_count() or 1, MAX_THREADS, *limits)
+    return _ALLOWED.get() or min([os.cpu_count() or 1, MAX_THREADS, *limits])
 
 
 def _pause_address() -> int | None:

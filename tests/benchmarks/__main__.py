@@ -10,6 +10,7 @@ import sys
 import tempfile
 from importlib.metadata import version
 
+import busy
 import commands
 import epochs
 import features
@@ -22,6 +23,7 @@ SECTIONS = {
     "runs": runs.whole_runs,
     "accuracy": runs.accuracy,
     "presets": runs.presets,
+    "busy": busy.beside_other_work,
     "epochs": epochs.batches,
     "formulas": epochs.formulas,
     "one-thread": epochs.one_thread,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import FIXTURES, SOFTSIGN, animals, blobs, digits, write_table
+from helpers import FIXTURES, SOFTSIGN, animals, blobs, digits, exported_answers, write_table
 
 import nnkit
 
@@ -113,3 +113,15 @@ def test_two_headers_share_a_program_and_names_stay_text():
     source += "int main(void) { for (int i = 0; i < 3; i++) fputs(one_class_name(i), stdout); }"
     assert run_c(source).decode() == "".join(sorted(NAMES))
     assert "island, as its category's code" in Path("2nd.h").read_text()
+
+
+@pytest.mark.parametrize("extension", ["h", "onnx"])
+@pytest.mark.parametrize("formula", ["expm1(z)", "log1p(z)", "max(0,sqrt(z))", "min(9,sqrt(z))"])
+def test_tiny_arguments_and_nan_come_through(extension, formula):
+    nnkit.Network(1, f"formula:{formula}").save("net.json")
+    model = nnkit.load("net.json")
+    x = np.float32([[1e-9], [-1e-6], [1e-3], [0.019], [-0.021], [0.5]])
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(
+            exported_answers(model, extension, x), model.outputs(x), rtol=2e-5
+        )

@@ -1,5 +1,7 @@
 """Networks with any layers, against the plain loop."""
 
+import itertools
+
 import numpy as np
 import pytest
 import threadpoolctl
@@ -124,3 +126,20 @@ def test_a_layers_error_ends_the_run_and_frees_the_threads():
         nnkit.train(
             digits(), layers=["conv:32", Failing(), "maxpool"], engine="numba", batch_size=99
         )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"layers": "dense:256 relu dropout:0.2"},
+        {"layers": "conv:8 batchnorm relu maxpool"},
+        {"preset": "textbook"},
+    ],
+)
+def test_changing_the_threads_during_a_run_changes_nothing(monkeypatch, options):
+    from nnkit_numba.threads import Pace
+
+    options = {"limit": 7000, "epochs": 2, "engine": "numba", **options}
+    steady, counts = nnkit.train("mnist", **options), itertools.cycle([1, 8, 8])
+    monkeypatch.setattr(Pace, "threads", property(lambda _: next(counts)))
+    assert same_weights(nnkit.train("mnist", **options), steady)

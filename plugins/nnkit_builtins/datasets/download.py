@@ -21,7 +21,10 @@ def fetch(name: str, hashes: dict[str, str], mirrors: list[str], watcher: Watche
                 _Progress(file, watcher), chunk_size=1 << 16, timeout=20
             )
             try:
+                is_new = not (folder / file).exists()
                 pooch.retrieve(url, digest, file, folder, downloader=downloader)
+                if is_new:  # pooch's is private, which would spoil a cache that a class shares
+                    (folder / file).chmod(folder.stat().st_mode & 0o666)
                 break
             except (OSError, ValueError) as error:
                 wrong_hash = "hash" in str(error)

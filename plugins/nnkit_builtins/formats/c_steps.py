@@ -12,7 +12,8 @@ from nnkit.nn.tracing import Node
 EXPRESSIONS = {
     "add": "{} + {}", "subtract": "{} - {}", "multiply": "{} * {}", "divide": "{} / {}",
     "power": "powf({}, {})", "negative": "-{}", "absolute": "fabsf({})", "arctan": "atanf({})",
-    "maximum": "{0} < {1} ? {1} : {0}", "minimum": "{0} > {1} ? {1} : {0}", "where": "{} ? {} : {}",
+    "maximum": "{0} < {1} || isnan({1}) ? {1} : {0}", "where": "{} ? {} : {}",
+    "minimum": "{0} > {1} || isnan({1}) ? {1} : {0}",
     "greater": "{} > {}", "greater_equal": "{} >= {}", "less": "{} < {}", "less_equal": "{} <= {}",
     "equal": "{} == {}", "not_equal": "{} != {}", "isnan": "isnan({})", "logical_and": "{} && {}",
     "logical_or": "{} || {}", "logical_not": "!{}",

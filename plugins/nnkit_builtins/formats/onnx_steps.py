@@ -82,15 +82,26 @@ class Nodes:
                     names[node] = self._constant(node.value)
                 case "not_equal":
                     names[node] = self._add("Not", self._add("Equal", *arguments))
-                case "expm1":
-                    names[node] = self._add("Sub", self._add("Exp", *arguments), self._constant(1))
-                case "log1p":
-                    names[node] = self._add("Log", self._add("Add", *arguments, self._constant(1)))
+                case "expm1" | "log1p":
+                    names[node] = self._near_zero(node.operation, *arguments)
                 case operation:
                     names[node] = self._add(OPERATORS[operation], *arguments)
         return self._expanded(
             names[step.detail.outputs[0]], step.operands, shape, len(shape)
         ), shape
+
+    def _near_zero(self, operation: str, x: str) -> str:
+        """ONNX has neither expm1 nor log1p, and 1 + x loses a tiny x, so a series stands in."""
+        one = self._constant(1)
+        if operation == "expm1":
+            plain, terms = self._add("Sub", self._add("Exp", x), one), (1 / 6, 1 / 2, 1)
+        else:
+            plain, terms = self._add("Log", self._add("Add", x, one)), (1 / 3, -1 / 2, 1)
+        series = self._constant(0)
+        for term in terms:
+            series = self._add("Mul", self._add("Add", series, self._constant(term)), x)
+        is_tiny = self._add("Less", self._add("Abs", x), self._constant(0.02))
+        return self._add("Where", is_tiny, series, plain)
 
     def _product(self, step: Step) -> tuple[str, Shape]:
         (a, b), batch = step.operands, step.shape[:-2]

@@ -26,13 +26,13 @@ ENTRY = """define void @entry(i64 %work) {
 
 
 class Runner:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, threads: int) -> None:
         self.job, self.one_by_one = job, is_plain_one_sample(job)
         name = "one_by_one" if self.one_by_one else "by_batches"
         address = compiled(name, partial(_source, name, job.watcher))
         self.steps = ctypes.CFUNCTYPE(None, ctypes.c_int64)(address)
         rows = BLOCK if self.one_by_one else job.batch_size
-        self.team = team = Team(rows * job.network.params.size, job.members)
+        self.team = team = Team(rows * job.network.params.size, job.members, threads)
         self.memory = memory = Memory(job, team.size, rows)
         self.load, self.store, self.bytes = memory.load, memory.store, scale_and_blank(job)
         work = memory.work

@@ -48,6 +48,9 @@ def find_lines(ink: Ink) -> list[list[Mark]]:
         return []
     height = usual_height(marks)
     marks = [mark for mark in marks if not mark.at_edge or 0.7 < mark.height / height < 1.4]
+    marks = [mark for mark in marks if max(mark.ink.shape) >= 0.13 * height]
+    if len(marks) > MAX_MARKS:
+        raise NnkitError(f"A picture may hold up to {MAX_MARKS:,} marks. Crop it to the digits.")
     while len(joined := _joined(marks, height)) < len(marks):
         marks = joined
     height, lines = usual_height(marks), list[list[Mark]]()
@@ -89,10 +92,8 @@ def _marks(ink: Ink) -> list[Mark]:
         parts = coarse  # the strokes are in crumbs, as a dry pen's are
     at_edge = ink.has_rim & (edges_touched(parts, shape) > 0)
     extents = (parts.boxes[:, 2:] - parts.boxes[:, :2]).max(axis=1)
-    if len(large := np.flatnonzero(extents[1:] > 3) + 1) > MAX_MARKS:
-        raise NnkitError(f"A picture may hold up to {MAX_MARKS:,} marks. Crop it to the digits.")
     marks = []
-    for part in large:
+    for part in np.flatnonzero(extents[1:] > 3) + 1:
         top, left, bottom, right = parts.boxes[part]
         mask = parts.labels[(window := np.s_[top:bottom, left:right])] == part
         if ink.values[window][mask].max() < max(0.55 * ink.strength, 1.01 * ink.level):
@@ -108,8 +109,6 @@ def _joined(marks: list[Mark], height: float) -> list[Mark]:
     """Strokes that lie above each other, and short ones beside a taller, as one mark."""
     whole, is_alone = list[Mark](), sum(mark.height > TALL * height for mark in marks) < 4
     for mark in sorted(marks, key=lambda mark: -mark.height):
-        if max(mark.ink.shape) < 0.13 * height:
-            continue
         near = [one for one in whole if _belongs(mark, one, height, is_alone)]
         if near:
             closest = min(near, key=lambda one: sum(mark.gaps(one)))

@@ -1,0 +1,48 @@
+"""A run beside other work, against the same run on one thread beside that work."""
+
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+
+from measuring import NNKIT, median, process, race, row, speedup, table
+
+CASES = {"one busy process": (1, 1), "three busy processes": (3, 1), "a second run": (0, 2)}
+
+
+def beside_other_work(rounds=3):
+    heads = "engine", "beside", "seconds", "on one thread", "ratio", "same result as alone"
+    table("`nnkit run mnist` on a busy machine", *heads)
+    for engine in "numpy", "numba":
+        command = *NNKIT, "run", "mnist", "--engine", engine, "--json"
+        alone = json.loads(process(*command))["metrics"]
+        for name, (others, copies) in CASES.items():
+            results = []
+            with ExitStack() as stack:
+                for _ in range(others):
+                    other = stack.enter_context(
+                        subprocess.Popen([sys.executable, "-c", "while 1: 0"])
+                    )
+                    stack.callback(other.kill)
+                contenders = {
+                    "usual": partial(_together, command, copies, {}, results),
+                    "one": partial(_together, command, copies, {"OMP_NUM_THREADS": "1"}, []),
+                }
+                times = race(contenders, rounds, warm=False)
+            is_same = all(json.loads(result)["metrics"] == alone for result in results)
+            seconds = median(times, "usual"), median(times, "one")
+            row(
+                engine,
+                name,
+                *seconds,
+                1 / speedup(times, "usual", "one"),
+                "yes" if is_same else "no",
+            )
+
+
+def _together(command, copies, variables, results):
+    with ThreadPoolExecutor(copies) as pool:
+        results += pool.map(lambda _: process(*command, env=os.environ | variables), range(copies))
