@@ -10,14 +10,15 @@ import sys
 import tempfile
 from importlib.metadata import version
 
+import avx2
 import busy
 import commands
 import epochs
 import features
+import loading
 import reuse
 import runs
 import suite
-import tables
 
 SECTIONS = {
     "runs": runs.whole_runs,
@@ -29,10 +30,10 @@ SECTIONS = {
     "one-thread": epochs.one_thread,
     "one-sample": epochs.one_sample,
     "layers": epochs.layers,
+    "avx2": avx2.in_a_new_process,
     "reuse": reuse.thirty_pictures,
-    "tables": tables.scores,
     "suite": suite.suite,
-    "loading": tables.loading,
+    "loading": loading.loading,
     "evolution": features.evolution,
     "equal-time": features.equal_time,
     "files": features.files,

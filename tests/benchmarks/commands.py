@@ -48,6 +48,7 @@ def every_command():
         "run {t} --save {m}": lambda t, m: nnkit.train(t, save=m),
         "eval {m} {t}": lambda t, m: nnkit.load(m).evaluate(t),
         "predict {m} {t}": lambda t, m: nnkit.load(m).predict(t),
+        "explain {m} {t}": lambda t, m: nnkit.explain(nnkit.load(m), t),
         "show {t}": lambda t, m: load_data(t, nnkit.Registry()),
         "compare {t} --lr 0.01 --lr 0.003": lambda t, m: nnkit.compare(t, lr=[0.01, 0.003]),
     }.items():
@@ -66,7 +67,10 @@ def every_command():
         "command",
         *(f"`--hidden {sizes}`" for sizes in hidden),
     )
-    row("`show MODEL`", *(cell(f"show {m}", partial(nnkit.load, m)) for m in models))
+    row(
+        "`show MODEL`",
+        *(cell(f"show {m}", lambda m=m: nnkit.views.class_pictures(nnkit.load(m))) for m in models),
+    )
     for extension in ("json", "ini", "onnx", "h"):
         cells = (
             cell(
@@ -82,6 +86,9 @@ def every_command():
     for path in models:
         with DrawingServer(nnkit.load(path)) as server:
             answers.append(f"{seconds(partial(server.answer, stroke.tobytes())):.3g} s")
+    pictures = load_data("mnist", nnkit.Registry()).x[:1000]
+    calls = (partial(nnkit.load(path).input_gradient, pictures) for path in models)
+    row("`input_gradient` of 1,000 pictures", *(f"{seconds(call):.3g} s" for call in calls))
     row("`draw MODEL`, one answer", *answers)
 
     table("The same for commands without data", "command", "")

@@ -3,7 +3,6 @@
 python peer_runs.py torch MNIST_FOLDER quick|accurate
 python peer_runs.py convolution IDX_FOLDER SETTINGS_AS_JSON
 python peer_runs.py sklearn MNIST_FOLDER
-python peer_runs.py table TRAIN.csv TEST.csv
 python peer_runs.py trees catboost|lightgbm classification|regression
 """
 
@@ -11,7 +10,6 @@ import gzip
 import json
 import math
 import sys
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -133,28 +131,6 @@ def sklearn(folder):
     return MLPClassifier(random_state=0).fit(x, y).score(*test)
 
 
-def table(train, test):
-    """The last column is the target."""
-    import pandas as pd
-    from sklearn import compose, impute, neural_network, pipeline, preprocessing
-
-    train, test = (pd.read_csv(path) for path in (train, test))
-    prepare = compose.make_column_transformer(
-        (
-            pipeline.make_pipeline(impute.SimpleImputer(), preprocessing.StandardScaler()),
-            compose.make_column_selector(dtype_include="number"),
-        ),
-        remainder=preprocessing.OneHotEncoder(handle_unknown="ignore", sparse_output=False),
-    )
-    is_number = train.iloc[:, -1].dtype == float
-    model = (neural_network.MLPRegressor if is_number else neural_network.MLPClassifier)(
-        random_state=0
-    )
-    with warnings.catch_warnings(action="ignore"):
-        fitted = pipeline.make_pipeline(prepare, model).fit(train.iloc[:, :-1], train.iloc[:, -1])
-    return fitted.score(test.iloc[:, :-1], test.iloc[:, -1])
-
-
 def trees(library, task):
     """The library's defaults on peer-train.csv: the test loss and accuracy."""
     import pandas as pd
@@ -187,5 +163,5 @@ def trees(library, task):
 
 
 if __name__ == "__main__":
-    runs = {run.__name__: run for run in (torch, convolution, sklearn, table, trees)}
+    runs = {run.__name__: run for run in (torch, convolution, sklearn, trees)}
     print(runs[sys.argv[1]](*sys.argv[2:]))
