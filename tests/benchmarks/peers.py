@@ -28,7 +28,7 @@ def torch_from(specs, shape):
 
     layers, x = [], torch.zeros(2, *shape)
     for spec in [*specs.split(), "dense:10"]:
-        name, _, rest = spec.partition(":")
+        name, _, rest = spec.replace(",pad=auto", "").partition(":")  # which MNIST does not need
         first, *others = (f"16,{rest}" if "=" in rest.split(",")[0] else rest).split(",")
         options = {key: json.loads(value) for key, value in (one.split("=") for one in others)}
         if name == "conv":

@@ -82,6 +82,19 @@ def test_layers_on_rows(layers, options):
     assert_agrees(blobs(101), layers, **options)
 
 
+@pytest.mark.parametrize("size", [1, 16, 37])
+def test_embeddings_of_any_width_with_ids_that_repeat(size):
+    ids = np.random.default_rng(size).integers(40, size=(70, 5))
+    assert_agrees((ids, ids[:, 0] % 3), f"embedding:{size} dense:7 tanh", batch_size=23)
+    with pytest.raises(nnkit.NnkitError, match="ids from 0 to 9"):
+        nnkit.train((ids, ids[:, 0] % 3), layers=f"embedding:{size},vocabulary=10", engine="numba")
+
+
+@pytest.mark.parametrize("shape", [(8, 8), (3, 20), (13, 13, 3)])
+def test_the_cnn_preset_takes_small_pictures(shape):
+    assert_agrees(pictures(shape), None, preset="cnn", augment="none", lr=0.001)
+
+
 def test_ids_frozen_layers_and_augmentation():
     ids = np.random.default_rng(0).integers(9, size=(50, 6))
     assert_agrees((ids, ids[:, 0] % 2), "embedding:5 layernorm tanh avgpool:global")

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import math
+from typing import Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -21,13 +22,21 @@ class Conv(Layer):
     """A 2-D convolution: each patch of the picture, as a row, times a matrix of filters."""
 
     def __init__(
-        self, filters: int = 16, size: int = 3, stride: int = 1, pad: int = 0, bias: bool = True
+        self,
+        filters: int = 16,
+        size: int = 3,
+        stride: int = 1,
+        pad: int | Literal["auto"] = 0,
+        bias: bool = True,
     ) -> None:
-        if min(filters, size, stride) < 1 or pad < 0:
+        self.pad, self.is_auto = (0, True) if pad == "auto" else (pad, False)
+        if min(filters, size, stride) < 1 or self.pad < 0:
             raise ValueError("filters, size and stride must be at least 1, and pad at least 0.")
-        self.filters, self.size, self.stride, self.pad, self.bias = filters, size, stride, pad, bias
+        self.filters, self.size, self.stride, self.bias = filters, size, stride, bias
 
     def outline(self, in_shape: Shape) -> tuple[Shape, int]:
+        if self.is_auto:  # just enough for an output of 2x2, which pooling can halve
+            self.pad = max(math.ceil((self.size + self.stride - min(in_shape[:2])) / 2), 0)
         *sides, channels = picture_shape(in_shape, self, self.size - 2 * self.pad)
         out_sides = ((side + 2 * self.pad - self.size) // self.stride + 1 for side in sides)
         return (*out_sides, self.filters), (self.size**2 * channels + self.bias) * self.filters

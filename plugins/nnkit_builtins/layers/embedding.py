@@ -30,7 +30,7 @@ class Embedding(Layer):
         self.params["E"] = 0.1 * rng.standard_normal((self.vocabulary, self.size), np.float32)
         return *in_shape, self.size
 
-    def forward(self, x: Array, training: bool) -> Array:
+    def ids(self, x: Array) -> Array:
         ids = x.astype(np.intp)
         if (
             isinstance(x, np.ndarray)
@@ -39,7 +39,10 @@ class Embedding(Layer):
             raise NnkitError(
                 f"'{self}' takes ids from 0 to {self.vocabulary - 1:,}, not {x[bad][0]:.10g}."
             )
-        y: Array = self.params["E"][ids]
+        return ids
+
+    def forward(self, x: Array, training: bool) -> Array:
+        y: Array = self.params["E"][self.ids(x)]
         return y
 
     def backward(self, x: Array, y: Array, dy: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The three kernels of which every layer is made. Each takes the address of its arguments."""
+"""The four kernels of which every layer is made. Each takes the address of its arguments."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -91,6 +91,24 @@ def gather() -> str:
     with loop(b, count) as i:
         value = _entry(b, values, _entry(b, places, i, INT32), FLOAT)
         b.store(value, b.gep(_at(b, out), [i]))
+    return finished(b)
+
+
+def lookup(width: int, adds: bool) -> str:
+    """rows[i] = table[ids[i]] or, with `adds`, table[ids[i]] += rows[i]."""
+    b, (rows, table, ids, count) = _begin(4)
+    with loop(b, count) as i:
+        starts = b.mul(i, INT64(width)), b.mul(_entry(b, ids, i, INT64), INT64(width))
+        for column in range(0, width, LANES):
+            row, entry = (
+                b.gep(_at(b, address), [b.add(start, INT64(column))])
+                for address, start in zip((rows, table), starts, strict=True)
+            )
+            found = load_from(b, entry, lanes := min(LANES, width - column))
+            if adds:
+                store_to(b, entry, b.fadd(found, load_from(b, row, lanes)))
+            else:
+                store_to(b, row, found)
     return finished(b)
 
 

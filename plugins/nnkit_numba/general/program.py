@@ -163,6 +163,12 @@ class Program:
         addresses = (array.ctypes.data for array in (out, values, places))
         self._calls.append([compiled("gather", kernels.gather), *addresses, places.size])
 
+    def lookup(self, rows: Array, table: Array, ids: Array, adds: bool = False) -> None:
+        width = table.shape[1]
+        kernel = compiled(repr(("lookup", width, adds)), partial(kernels.lookup, width, adds))
+        self._kept.append(ids)
+        self._calls.append([kernel, *(one.ctypes.data for one in (rows, table, ids)), ids.size])
+
     # Running it.
 
     def finish(self) -> None:

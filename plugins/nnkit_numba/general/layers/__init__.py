@@ -8,7 +8,14 @@ from nnkit import Array, Chain, Ensemble, Layer, Shape
 from nnkit.nn.sequential import Activate
 from nnkit_builtins import layers as built_in
 from nnkit_builtins.activations import Relu
-from nnkit_numba.general.layers import combinators, elementwise, linear, normalization, pooling
+from nnkit_numba.general.layers import (
+    combinators,
+    elementwise,
+    embedding,
+    linear,
+    normalization,
+    pooling,
+)
 from nnkit_numba.general.layers.on_numpy import on_numpy
 from nnkit_numba.general.plan import Plan, Planned
 
@@ -16,6 +23,7 @@ from nnkit_numba.general.plan import Plan, Planned
 COMPILERS: dict[type, Callable[..., Planned]] = {
     built_in.Dense: linear.dense,
     built_in.Conv: linear.convolution,
+    built_in.Embedding: embedding.embedding,
     built_in.MaxPool: pooling.max_pool,
     built_in.AvgPool: pooling.average_pool,
     built_in.BatchNorm: normalization.batch_norm,
