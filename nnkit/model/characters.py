@@ -38,16 +38,20 @@ def read_characters(model: Model, candidates: list[Candidate]) -> list[Character
     probabilities, labels = model.head.probabilities(outputs), model.head.answers(outputs).tolist()
     # Before calibration, a network is less sure of half a character than of a whole one.
     doubts = -np.log(model.loss.probabilities(outputs).max(axis=1))
+    is_read = probabilities.max(axis=1) >= [one.least_confidence for one in candidates]
     best: dict[int, tuple[float, list[int]]] = {0: (0.0, [])}
     for i, one in enumerate(candidates):
         cost, path = best[one.start]
         cost += one.cost + doubts[i]
         if one.stop not in best or cost < best[one.stop][0]:
             best[one.stop] = cost, [*path, i]
-    characters = []
-    for i in best[max(best)][1]:
+    path, characters = best[end := max(best)][1], []
+    whole = [i for i, one in enumerate(candidates) if (one.start, one.stop) == (0, end)]
+    if whole and is_read[whole].all() and not is_read[path].all():  # then it was cut for nothing
+        path = whole
+    for i in path:
         one, p = candidates[i], probabilities[i]
-        label = None if p.max() < one.least_confidence else labels[i]
+        label = labels[i] if is_read[i] else None
         characters.append(Character(label, one.box, one.pixels, p, one.begins_word))
     return characters
 

@@ -75,3 +75,8 @@ def test_ink_that_is_no_digit(model):
     assert (entry["label"], entry["note"], entry["confidence"]) == (None, "not sure", 0)
     assert model.predict(alone) == "not sure"
     assert model.predict(page((SEVEN, 200, 200), (SCRIBBLE, 300, 200), (ZERO, 430, 200))) == "7?0"
+
+
+def test_a_five_with_a_long_loose_bar_is_one_digit(model):
+    path = handwritten.write(Path(), mnist().test.x[5134], "photo", 5134)
+    assert model.predict(path) == 5

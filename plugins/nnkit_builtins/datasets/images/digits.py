@@ -15,7 +15,7 @@ from nnkit_builtins.datasets.images.lines import Mark, together, usual_height
 from nnkit_builtins.datasets.images.morphology import pieces, resized
 
 MNIST = 28, 28
-WIDEST, MAX_GAP = 1.45, 0.25  # of one digit, in the line's usual height
+WIDEST, WIDEST_ALONE, MAX_GAP = 1.45, 1.8, 0.25  # of one digit, in the line's usual height
 PLAIN, DOUBTFUL, ODD = (
     0.07,
     0.11,
@@ -36,7 +36,9 @@ def candidates(lines: list[list[Mark]], shape: Shape, scale: float) -> Iterator[
         height = usual_height(word)
         slices = [(piece, mark) for mark in word for piece in _slices(mark, height)]
         for i, j in combinations(range(len(slices) + 1), 2):
-            if j - i < 12 and (found := _traits(slices, i, j, height)):
+            if (j - i < 12 or j - i == len(slices) < 24) and (
+                found := _traits(slices, i, j, height)
+            ):
                 mark, traits = found
                 pixels = normalised(mark.ink, MNIST)
                 traits["strange"] = strangeness(pixels)
@@ -62,7 +64,8 @@ def _traits(
     width = (max(one.right for one in own) - min(one.left for one in own)) / height
     gap = max((a.gaps(b)[0] for a, b in pairwise(own)), default=0) / height * is_joined
     is_needed = j == i + 1 or (begins and ends and not is_joined)  # so that there is always a way
-    if not is_needed and (width > WIDEST or gap > MAX_GAP or (is_joined and not (begins and ends))):
+    widest = WIDEST_ALONE if j - i == len(slices) else WIDEST
+    if not is_needed and (width > widest or gap > MAX_GAP or (is_joined and not (begins and ends))):
         return None
     mark = together([*own])
     is_alone = slices[0][1] is slices[-1][1] and slices[0][1].width < 1.6 * height  # so likely one
