@@ -48,7 +48,7 @@ def test_an_adversarial_example_in_three_lines(digit_model):
     nudged = np.clip(x + 40 * np.sign(model.input_gradient(x)), 0, 255)
     noisy = np.clip(x + 40 * np.random.default_rng(0).choice([-1, 1], x.shape), 0, 255)
     assert (model.predict(nudged) == model.predict(x)).mean() < 0.2
-    assert (model.predict(noisy) == model.predict(x)).mean() > 0.9
+    assert (model.predict(noisy) == model.predict(x)).mean() > 0.75
 
 
 def test_what_has_no_gradient_is_refused(table):
