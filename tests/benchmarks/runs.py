@@ -53,7 +53,7 @@ def whole_runs():
         "run",
         "seconds",
         "peak MiB",
-        "share of scikit-learn's time",
+        "fraction of scikit-learn's time",
         "of PyTorch's",
     )
     for name in commands:
@@ -111,7 +111,15 @@ def accuracy():
 
 
 def presets():
-    heads = "preset", "test accuracy in %", "each", "seconds", "PyTorch's", "its accuracy", "share"
+    heads = (
+        "preset",
+        "test accuracy in %",
+        "each",
+        "seconds",
+        "PyTorch's",
+        "its accuracy",
+        "fraction of its time",
+    )
     table("The longer presets as whole processes, seeds 0 to 2", *heads)
     for preset, folder in ("cnn", MNIST), ("fashion", FASHION), ("record", MNIST):
         command = *NNKIT, "run", FASHION if preset == "fashion" else "mnist", "--preset", preset
