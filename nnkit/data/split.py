@@ -21,9 +21,7 @@ def split(
 ) -> Array:
     """`roles`, with about these fractions of the NEW rows held out and the rest for training."""
     if data.groups is not None:  # a new row of a known group shares its role
-        _, groups = np.unique(data.groups, return_inverse=True)
-        np.minimum.at(lowest := np.full(groups.max() + 1, NEW), groups, roles)
-        roles = np.where(roles == NEW, lowest[groups], roles)
+        roles = np.where(roles == NEW, _lowest_in_group(roles, data.groups), roles)
     new, roles = np.flatnonzero(roles == NEW), np.where(roles == NEW, TRAINING, roles)
     if not (len(new) and (test or validation)):
         return roles
@@ -51,9 +49,7 @@ def places_of(data: Data, repeats: Repeats, seed: int) -> Array:
     if data.times is not None:
         _, ranks = np.unique(-data.times, return_inverse=True)
         if data.groups is not None:
-            _, groups = np.unique(data.groups, return_inverse=True)
-            np.minimum.at(latest := np.full(groups.max() + 1, len(ranks)), groups, ranks)
-            ranks = latest[groups]
+            ranks = _lowest_in_group(ranks, data.groups)
         return np.asarray(ranks / (ranks.max() + 1))
     if data.groups is not None:
         return places(mix(data.groups.astype(np.uint64)), seed)
@@ -71,6 +67,14 @@ def positions(data: Data, repeats: Repeats, index: Array, seed: int) -> Array:
         # Each class starts elsewhere, or all the rare ones would fall into one fold.
         found[own] = ((first + last) / (2 * max(len(own), 1)) + i * 0.618034) % 1
     return found[index]
+
+
+def _lowest_in_group(values: Array, groups: Array) -> Array:
+    """For each row, the lowest of the whole numbers `values` among the rows of its group."""
+    _, group_of = np.unique(groups, return_inverse=True)
+    lowest = np.full(group_of.max() + 1, int(values.max()))
+    np.minimum.at(lowest, group_of, values)
+    return np.asarray(lowest[group_of])
 
 
 def _lined_up(data: Data, at: Array, index: Array) -> list[Array]:

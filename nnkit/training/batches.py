@@ -46,7 +46,7 @@ class Feed:
     ) -> None:
         data, index = rows.data, rows.index
         assert data.y is not None
-        self.model, self.index, self.y, self.rng = model, index, data.y, rng
+        self.model, self.y, self.rng = model, data.y, rng
         self.weights = None if data.weights is None else data.weights / data.weights[index].mean()
         classes = np.arange(len(data.classes or ()))
         self.class_targets = model.head.targets(classes) if data.classes else None

@@ -9,7 +9,7 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from nnkit import Array, Candidate, Shape
-from nnkit_builtins.datasets.images.handwriting import is_blot, normalised
+from nnkit_builtins.datasets.images.handwriting import FILLED, is_dot, normalised
 from nnkit_builtins.datasets.images.likeness import strangeness
 from nnkit_builtins.datasets.images.lines import Mark, together, usual_height
 from nnkit_builtins.datasets.images.morphology import pieces, resized
@@ -93,7 +93,7 @@ def _slices(mark: Mark, height: float) -> list[Mark]:
     """A wide or strange mark, cut where it is thinnest."""
     width = mark.width / max(height, mark.height)
     is_plain = width < 0.5 or (width < 1 and strangeness(normalised(mark.ink, MNIST)) < PLAIN)
-    if is_plain or (_is_no_digit(mark.ink) and (width < 1.15 or mark.ink.mean() > 0.72)):
+    if is_plain or (_is_no_digit(mark.ink) and (width < 1.15 or mark.ink.mean() > FILLED)):
         return [mark]
     reach, cuts, solid = max(round(0.12 * height), 2), [0, mark.width], mark.ink > 0.5
     spread = mark.height - solid.argmax(axis=0) - solid[::-1].argmax(axis=0)
@@ -120,6 +120,6 @@ def _is_no_digit(ink: Array) -> bool:
     small = np.pad(resized(ink, 40 / max(ink.shape)), 1)
     solid = small > 0.4 * np.quantile(small[small > 0], 0.8)
     crossings = sum(np.count_nonzero(np.diff(solid, axis=axis)) for axis in (0, 1))
-    is_dot, is_dash = is_blot(ink) and ink.mean() > 0.72, ink.shape[1] > 2.2 * ink.shape[0]
+    is_dash = ink.shape[1] > 2.2 * ink.shape[0]
     length, holes = crossings / 80 * np.pi / 4, len(pieces(~solid).boxes) - 2
-    return bool(is_dot or is_dash or length > MAX_INK_LENGTH or holes > MAX_HOLES)
+    return bool(is_dot(ink) or is_dash or length > MAX_INK_LENGTH or holes > MAX_HOLES)

@@ -8,6 +8,7 @@ from nnkit_builtins.datasets.images.morphology import dilate, resized
 
 WORKING_SIDE = 560  # of a picture's longer side, at most
 STROKE = 1 / 8  # of the character's size
+FILLED = 0.72  # the share of its box that a dot's ink covers, at least
 
 
 def normalised(character: Array | None, shape: Shape) -> Array:
@@ -46,6 +47,10 @@ def main_character(ink: Ink) -> Array | None:
 
 def is_blot(character: Array) -> bool:
     return bool(character.mean() > 0.6 and max(character.shape) < 2 * min(character.shape))
+
+
+def is_dot(character: Array) -> bool:
+    return is_blot(character) and bool(character.mean() > FILLED)
 
 
 def _thickened(character: Array) -> Array:

@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from nnkit import Array, NnkitError
-from nnkit_builtins.datasets.images.handwriting import is_blot
+from nnkit_builtins.datasets.images.handwriting import is_dot
 from nnkit_builtins.datasets.images.ink import Ink, edges_touched
 from nnkit_builtins.datasets.images.morphology import dilate, pieces
 
@@ -99,7 +99,7 @@ def _marks(ink: Ink) -> list[Mark]:
         if ink.values[window][mask].max() < max(0.55 * ink.strength, 1.01 * ink.level):
             continue
         mark = Mark(top, left, ink.of(mask, window), bool(at_edge[part]))
-        is_speck = is_blot(mark.ink) and mark.ink.mean() > 0.72 and extents[part] < 0.1 * side
+        is_speck = is_dot(mark.ink) and extents[part] < 0.1 * side
         if not (ink.has_rim and (is_speck or (mark.at_edge and _is_sliver(mark, ink)))):
             marks.append(mark)
     return marks
