@@ -30,6 +30,7 @@ from nnkit.registry.contracts import Callback, Format, Record, Search, TrainingS
 from nnkit.registry.hookspecs import hookimpl
 from nnkit.registry.registry import Registry
 from nnkit.settings.fields import Settings
+from nnkit.threads import dot
 from nnkit.training.checkpoints import Interrupted
 from nnkit.training.network import Network
 from nnkit.training.run import train
@@ -43,8 +44,8 @@ __all__ = [
     "Diverged", "Engine", "Ensemble", "Flag", "Format", "Initializer", "Interrupted", "Job",
     "Layer", "Layers", "Loss", "Metric", "Model", "Network", "NnkitError", "NnkitWarning",
     "Operator", "Optimizer", "Part", "Record", "Registry", "Schedule", "Schema", "Score", "Search",
-    "Settings", "Shape", "Span", "TrainingState", "Transform", "Watcher", "compare", "explain",
-    "hookimpl", "load", "r_squared", "train",
+    "Settings", "Shape", "Span", "TrainingState", "Transform", "Watcher", "compare", "dot",
+    "explain", "hookimpl", "load", "r_squared", "train",
 ]  # fmt: skip
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar
@@ -67,10 +66,6 @@ class Engine(Part):
 
     def start(self, job: Job) -> None:
         """Get ready for spans. Until `flush`, it may work on its own copy of weights and state."""
-
-    def validating(self) -> AbstractContextManager[None]:
-        """The context in which validation rows are scored, between spans."""
-        return nullcontext()
 
     def flush(self, job: Job) -> None:
         """Bring the network's params and the job's state up to date. More spans may follow."""

@@ -88,7 +88,7 @@ def main(given: list[str] | None = None) -> None:
         # Searching the many objects of imported libraries for garbage takes a sixth of a short run.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
-        # OpenBLAS's idle threads then sleep at once. Spinning doubles the time on a busy machine.
+        # OpenBLAS's idle threads then sleep at once, where they would spin on a busy core.
         os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     arguments = sys.argv[1:] if given is None else given
     for stream in (sys.stdout, sys.stderr):

@@ -33,6 +33,7 @@ from nnkit.registry.registry import Registry, as_registry
 from nnkit.settings.fields import Settings, checked
 from nnkit.settings.scopes import in_scopes, recipe
 from nnkit.sources import aligned, load_data
+from nnkit.threads import one_blas_thread
 
 VALUES_PER_CHUNK = 1 << 19  # bounds the memory of a prediction, whatever the number of rows
 VALUES_PER_CHECK = 1 << 24
@@ -232,6 +233,7 @@ class Model:
         notes = self.check(rows)
         return self.run(*self.encode(rows)), notes
 
+    @one_blas_thread
     def run(self, rows: Array, remaining: list[Transform]) -> Array:
         """The outputs for what `encode` gives."""
         widest, chunks = max(map(math.prod, self.network.all_shapes)) if len(rows) > 1 else 1, []

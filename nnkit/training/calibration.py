@@ -12,6 +12,7 @@ from nnkit.data.dataset import Data
 from nnkit.errors import NnkitError
 from nnkit.model.model import Model
 from nnkit.nn.base import Array
+from nnkit.threads import one_blas_thread
 from nnkit.training.build import new_model
 from nnkit.training.holdout import Division
 from nnkit.training.setup import make_trainer
@@ -32,6 +33,7 @@ class Logits(NamedTuple):
     weights: Array
 
 
+@one_blas_thread
 def calibrate(trainer: Trainer, rows: Division, validation: Validation | None) -> None:
     """Only unseen rows show how sure a network should be, so they set the scale.
 

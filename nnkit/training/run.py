@@ -158,7 +158,7 @@ class Run:
     def _validate(self) -> dict[str, float]:
         assert self.validation
         # The trainer reports a loss that is not finite.
-        with np.errstate(all="ignore"), self.trainer.engine.validating():
+        with np.errstate(all="ignore"):
             score = self.validation.score()
             score.metrics = {name: score.measured(metric) for name, metric in self.metrics.items()}
         figures = {"loss": score.loss, score.main_figure: getattr(score, score.main_figure)}

@@ -16,6 +16,7 @@ from nnkit.errors import Diverged, NnkitError
 from nnkit.model.model import Model
 from nnkit.nn.base import Activation, Array, Layer, Schedule, all_parts
 from nnkit.registry.contracts import Callback, Record, Search, TrainingState
+from nnkit.threads import one_blas_thread
 from nnkit.training.batches import Feed
 
 SAVED_STATE = ("lr", "epoch", "generation", "seconds", "stopped")
@@ -99,6 +100,7 @@ class Trainer:
         shuffled = rng.permutation if self.settings.shuffle else np.asarray
         return [np.resize(shuffled(member.rows), self.rows_per_epoch) for member in self.members]
 
+    @one_blas_thread
     def _span(self, orders: list[Array], sums: dict[str, float]) -> None:
         started, step, size = time.perf_counter(), self.job.step, self.job.batch_size
         first = step % self.steps_per_epoch
@@ -149,6 +151,7 @@ class Trainer:
         state.logs.update(_packed(state.logs))
         self.watcher.epoch(state.logs)
 
+    @one_blas_thread
     def _generation(self) -> None:
         started, state, total = time.perf_counter(), self.state, self.settings.evolve
         with np.errstate(all="ignore"):  # a candidate that overflows simply loses

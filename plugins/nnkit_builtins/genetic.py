@@ -7,7 +7,7 @@ from typing import Annotated, Literal, cast
 
 import numpy as np
 
-from nnkit import Array, Flag, Job, NnkitError, Search, Span
+from nnkit import Array, Flag, Job, NnkitError, Search, Span, dot
 from nnkit_builtins.layers import Dense
 
 MAX_GENES = 500_000_000  # over the whole population
@@ -157,7 +157,7 @@ def _dense_outputs(job: Job, group: Array, inputs: Array) -> Array:
         )
         start += fan_in * units
         if z.ndim == 2:
-            z = (weights.reshape(-1, fan_in) @ z).reshape(len(group), units, -1)
+            z = dot(weights.reshape(-1, fan_in), z).reshape(len(group), units, -1)
         else:
             z = weights @ z
         if layer.bias:

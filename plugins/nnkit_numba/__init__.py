@@ -1,9 +1,7 @@
 """The compiled engine. LLVM loads only when it runs, and numba only to fill an empty cache."""
 
 import importlib.util
-import os
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from typing import Any
 
 import nnkit
@@ -11,6 +9,7 @@ from nnkit import Array, Job, Layer, Shape, Span
 from nnkit.errors import missing_extra
 from nnkit.nn.sequential import Sequential
 from nnkit.nn.tracing import Untraceable, trace_update
+from nnkit.threads import helpers
 from nnkit_builtins.layers import Dense, Dropout
 from nnkit_builtins.losses import CrossEntropy, SquaredError
 from nnkit_numba.costs import is_mostly_foreign, numpy_seconds, numpy_seconds_per_row
@@ -76,14 +75,7 @@ class NumbaEngine(nnkit.Engine):
         """Small networks gain more from a core each than from sharing every step."""
         if job.members == 1 or not hasattr(self.runner, "prepared"):
             return super().submit(job, span)
-        from nnkit_numba.threads import leaders
-
-        return leaders(os.getpid()).submit(self.runner.prepared(span)).result
-
-    def validating(self) -> AbstractContextManager[None]:
-        from nnkit_numba.threads import blas_at_rest
-
-        return blas_at_rest()
+        return helpers().submit(self.runner.prepared(span)).result
 
     def flush(self, job: Job) -> None:
         self.runner.store()

@@ -1,26 +1,20 @@
 """The engine's threads, which wait for each other by spinning."""
 
 import ctypes
-import os
 import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
-from functools import cache
-from typing import Any
 
 import numpy as np
-import threadpoolctl
 
+from nnkit.threads import MAX_THREADS, allowed_threads
 from nnkit_numba.machine import INT64, call_address, compiled, finished, new_function
 
-MAX_THREADS = 8
 PRODUCTS_PER_THREAD = 1_500_000  # in one step; with fewer, waiting for each other costs more
 WINDOW = 0.05  # seconds of work by which a team is judged; some clocks tick only 64 times a second
 SPINS = 20_000  # after which the awaited thread may have no core, and is offered this one
-_ALLOWED = ContextVar("the threads allowed before BLAS was put to rest", default=0)
 
 
 class Team:
@@ -28,7 +22,7 @@ class Team:
 
     def __init__(self, products: int, teams: int = 1, most: int = MAX_THREADS) -> None:
         self.seconds = self.missed = 0.0  # at work; and how long its threads had no core meanwhile
-        self.size = max(1, min(most, _allowed_threads() // teams, products // PRODUCTS_PER_THREAD))
+        self.size = max(1, min(most, allowed_threads() // teams, products // PRODUCTS_PER_THREAD))
         self._helpers = ThreadPoolExecutor(self.size)
         # The count of arrivals, and a word that calls the wait off, alone on their cache line.
         self._words = np.zeros(32, np.int64)[8:10]
@@ -73,12 +67,6 @@ class Pace:
             team.seconds = team.missed = 0.0
 
 
-@cache
-def leaders(process: int) -> ThreadPoolExecutor:
-    """Threads that each run one member of an ensemble. A forked process needs its own."""
-    return ThreadPoolExecutor(_allowed_threads())
-
-
 def _wait() -> str:
     b = new_function(INT64.as_pointer())
     address, size, pause = (b.load(b.gep(b.function.args[0], [INT64(i)])) for i in range(3))
@@ -98,32 +86,6 @@ def _wait() -> str:
     b.cbranch(is_early, spin, done)
     b.position_at_end(done)
     return finished(b)
-
-
-@cache
-def _blas() -> Any:
-    return threadpoolctl.ThreadpoolController().select(user_api="blas")
-
-
-@contextmanager
-def blas_at_rest() -> Iterator[None]:
-    """After a product, BLAS's own threads would spin for a while on the cores that ours need."""
-    token = _ALLOWED.set(_allowed_threads())
-    try:
-        with _blas().limit(limits=1):
-            yield
-    finally:
-        _ALLOWED.reset(token)
-
-
-def _allowed_threads() -> int:
-    """No more than NumPy's BLAS may use, so that the usual limits hold here too."""
-    # threadpoolctl cannot see Apple's Accelerate, whose limit is the last of these.
-    names = "OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
-    stated = (os.environ.get(name, "") for name in names)
-    limits = [int(count) for count in stated if count.isdecimal()]
-    limits += [pool["num_threads"] for pool in _blas().info()]
-    return _ALLOWED.get() or min([os.cpu_count() or 1, MAX_THREADS, *limits])
 
 
 def _pause_address() -> int | None:

@@ -13,11 +13,21 @@ from measuring import NNKIT, median, process, race, row, speedup, table
 CASES = {"one busy process": (1, 1), "three busy processes": (3, 1), "a second run": (0, 2)}
 
 
-def beside_other_work(rounds=3):
+IN_PYTHON = (
+    "import json, sys, nnkit; score = nnkit.train('mnist', engine=sys.argv[1]).score; "
+    "print(json.dumps(score.figures()))"
+)
+
+
+def beside_other_work(rounds=5):
     heads = "engine", "beside", "seconds", "on one thread", "ratio", "same result as alone"
     table("`nnkit run mnist` on a busy machine", *heads)
-    for engine in "numpy", "numba":
-        command = *NNKIT, "run", "mnist", "--engine", engine, "--json"
+    for engine, command in {
+        "numpy": (*NNKIT, "run", "mnist", "--json", "--engine", "numpy"),
+        "numpy, from Python": (sys.executable, "-c", IN_PYTHON, "numpy"),
+        "numba": (*NNKIT, "run", "mnist", "--json", "--engine", "numba"),
+        "numba, from Python": (sys.executable, "-c", IN_PYTHON, "numba"),
+    }.items():
         alone = json.loads(process(*command))["metrics"]
         for name, (others, copies) in CASES.items():
             results = []
@@ -29,7 +39,7 @@ def beside_other_work(rounds=3):
                     stack.callback(other.kill)
                 contenders = {
                     "usual": partial(_together, command, copies, {}, results),
-                    "one": partial(_together, command, copies, {"OMP_NUM_THREADS": "1"}, []),
+                    "one": partial(_together, command, copies, {"OMP_NUM_THREADS": "1"}, results),
                 }
                 times = race(contenders, rounds, warm=False)
             is_same = all(json.loads(result)["metrics"] == alone for result in results)

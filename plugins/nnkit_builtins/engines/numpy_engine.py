@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from nnkit import Array, Engine, Job, Span
+from nnkit.threads import allowed_threads, share
 from nnkit_builtins.engines.calls import Calls, list_calls
 from nnkit_builtins.engines.one_sample import BLOCK, Blocks, is_plain_one_sample
 from nnkit_builtins.engines.updates import Update
 from nnkit_builtins.optimizers import Adam, Sgd
 
-PIECE = 32_768  # weights at a time: few enough for an optimizer's many passes to stay in the cache
+PIECE = 65_536  # weights at a time: few enough for an optimizer's many passes to stay in the cache
 
 
 class NumpyEngine(Engine):
@@ -57,18 +58,23 @@ class NumpyEngine(Engine):
 
 class _ListedUpdate:
     def __init__(self, job: Job) -> None:
-        self.update, self.calls = Update(job.optimizer, rescale=True), Calls()
+        self.update = Update(job.optimizer, rescale=True)
         self.scales = np.array(self.update.scales, np.float32)[:, None]
         self.scalars = np.zeros(len(self.update.scalars), np.float32)
         self.rows: Any = None
-        formula, spare = self.update.formula, cache(lambda i: np.empty(PIECE, np.float32))
+        formula, pieces = self.update.formula, _pieces(job)
         shared = {node: self.scalars[i, ...] for i, node in enumerate(self.update.scalars)}
         shared |= {n: np.array(n.value, "f4") for n in formula.steps if n.operation == "constant"}
-        for params, grads, *state in _pieces(job):
-            arrays = {"w": params, "g": grads} | {f"s{i}": one for i, one in enumerate(state)}
-            given = {n: arrays[n.value] for n in formula.steps if n.value in arrays} | shared
-            scratch = partial(_start_of, spare, len(params))
-            self.calls += list_calls(formula, given, [params, *state], scratch, [grads])
+        count = max(1, min(allowed_threads(), len(pieces) // 2))
+        self.tasks = []
+        for i in range(count):
+            calls, spare = Calls(), cache(lambda _: np.empty(PIECE, np.float32))
+            for params, grads, *state in pieces[i::count]:
+                arrays = {"w": params, "g": grads} | {f"s{i}": one for i, one in enumerate(state)}
+                given = {n: arrays[n.value] for n in formula.steps if n.value in arrays} | shared
+                scratch = partial(_start_of, spare, len(params))
+                calls += list_calls(formula, given, [params, *state], scratch, [grads])
+            self.tasks.append(partial(_call_each, calls))
 
     def begin(self, job: Job, span: Span) -> None:
         """The state is rescaled only during a span, so a checkpoint holds the optimizer's own."""
@@ -78,13 +84,17 @@ class _ListedUpdate:
 
     def step(self, lr: float, step: int) -> None:
         self.scalars[:] = next(self.rows)
-        for call in self.calls:
-            call()
+        share(self.tasks)
 
     def end(self, job: Job) -> None:
         self.rows = None
         if (self.scales != 1).any():
             job.state *= self.scales
+
+
+def _call_each(calls: Calls) -> None:
+    for call in calls:
+        call()
 
 
 def _start_of(spare: Callable[[int], Array], size: int, i: int) -> Array:

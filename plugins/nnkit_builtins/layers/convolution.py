@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from nnkit import Array, Layer, NnkitError, Operator, Shape
+from nnkit import Array, Layer, NnkitError, Operator, Shape, dot
 
 
 def picture_shape(in_shape: Shape, layer: Layer, least_side: int) -> tuple[int, int, int]:
@@ -67,7 +67,7 @@ class Conv(Layer):
 
     def forward(self, x: Array, training: bool) -> Array:
         patches = self._patches(x)
-        y: Array = patches @ self.params["W"].reshape(-1, self.filters)
+        y = dot(patches, self.params["W"].reshape(-1, self.filters))
         if self.bias:
             y.reshape(len(x), -1)[...] += np.tile(self.params["b"], len(y) // len(x))
         if training:
@@ -76,7 +76,7 @@ class Conv(Layer):
 
     def backward(self, x: Array, y: Array, dy: Array) -> Array | None:
         flat = dy.reshape(-1, self.filters)
-        np.matmul(self.patches.T, flat, out=self.grads["W"].reshape(-1, self.filters))
+        dot(self.patches.T, flat, out=self.grads["W"].reshape(-1, self.filters))
         if self.bias:
             np.matmul(np.ones(len(flat), flat.dtype), flat, out=self.grads["b"])
         if not self.needs_dx:
@@ -88,7 +88,7 @@ class Conv(Layer):
         dx = np.zeros((height + 2 * pad, width + 2 * pad, len(x), channels), dy.dtype)
         for i, j in np.ndindex(self.size, self.size):
             reached = dx[i :: self.stride, j :: self.stride][:rows, :columns]
-            reached += (by_pixel @ filters[i, j]).reshape(reached.shape)
+            reached += dot(by_pixel, filters[i, j]).reshape(reached.shape)
         inside = dx[pad : pad + height, pad : pad + width]
         return np.ascontiguousarray(inside.transpose(2, 0, 1, 3)).reshape(x.shape)
 

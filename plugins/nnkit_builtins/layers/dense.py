@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from nnkit import Activation, Array, Flag, Initializer, Layer, NnkitError, Registry, Shape
+from nnkit import Activation, Array, Flag, Initializer, Layer, NnkitError, Registry, Shape, dot
 
 
 class Dense(Layer):
@@ -32,7 +32,7 @@ class Dense(Layer):
         self.exact = feedback == "gradient"
 
     def forward(self, x: Array, training: bool) -> Array:
-        z: Array = np.dot(x.reshape(len(x), -1), self.params["W"])
+        z = dot(x.reshape(len(x), -1), self.params["W"])
         if self.bias:
             z += self.params["b"]
         if training:
@@ -43,12 +43,12 @@ class Dense(Layer):
         dz = dy
         if self.activation is not None:
             dz = np.multiply(dy, self.activation.slope(self.z, y), dtype=dy.dtype)
-        np.dot(x.reshape(len(x), -1).T, dz, out=self.grads["W"])
+        dot(x.reshape(len(x), -1).T, dz, out=self.grads["W"])
         if self.bias:
             np.add.reduce(dz, axis=0, out=self.grads["b"])
         if not self.needs_dx:
             return None
-        dx: Array = np.dot(dz if self.feedback == "gradient" else dy, self.params["W"].T)
+        dx = dot(dz if self.feedback == "gradient" else dy, self.params["W"].T)
         return dx.reshape(x.shape)
 
     def build(self, in_shape: Shape, rng: "np.random.Generator") -> Shape:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -16,7 +15,7 @@ from nnkit_numba.general.layers import in_a_row
 from nnkit_numba.general.plan import Plan
 from nnkit_numba.general.weights import Weights
 from nnkit_numba.inputs import scale_and_blank
-from nnkit_numba.threads import Team, blas_at_rest
+from nnkit_numba.threads import Team
 
 VALUES_PER_PREDICTION = 1 << 21  # of all layers' outputs for one batch
 
@@ -109,9 +108,7 @@ def _shaped(x: Array, network: Sequential) -> Array:
 
 def _run(plan: Plan, batches: list[Callable[[], None]]) -> None:
     """One step after each of `batches` has put its rows in place."""
-    # Threads of BLAS would compete with the waiting ones.
-    alone = blas_at_rest() if plan.team.size > 1 else nullcontext()
-    with alone, plan.team.helping(lambda thread: plan.help(thread, len(batches))):
+    with plan.team.helping(lambda thread: plan.help(thread, len(batches))):
         for take in batches:
             take()
             plan.step()
