@@ -127,6 +127,28 @@ def test_an_ambiguous_date_is_not_guessed():
     assert np.diff(read(file, dates="when", date_order="mdy").x["when"]) == [62]
 
 
+@pytest.mark.parametrize("day", ["%Y-%m-%d", "%d/%m/%y", "%m/%d/%Y", "%d-%b-%y", "%b %d, %Y"])
+@pytest.mark.parametrize(
+    ("clock", "hours"),
+    [("T%H:%M:%S", 0), (" %I:%M:%S %p", 0), (" %H.%M.%S", 0), (" at %H:%M:%S+02:00", 2)],
+)
+def test_time_stamps_in_any_spelling(day, clock, hours):
+    seconds = np.random.default_rng(0).integers(-19 * 365 * 86400, 79 * 365 * 86400, 60)
+    stamps = pd.to_datetime(seconds, unit="s")
+    frame = pd.DataFrame({"when": stamps.strftime(day + clock), "label": ["a", "b"] * 30})
+    frame.loc[7, "when"] = None
+    expected = np.where(np.arange(60) == 7, np.nan, seconds / 86400 - hours / 24)
+    np.testing.assert_allclose(read(frame, dates="when").x["when"], expected, rtol=0, atol=1e-8)
+    frame["when"] = stamps.where(frame["when"].notna()) - pd.Timedelta(hours=hours)
+    np.testing.assert_allclose(read(frame, dates="when").x["when"], expected, rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize("cell", ["2024-01-31 25:00", "2024-02-30 10:00", "10:00", "T10:00"])
+def test_a_wrong_time_stamp_names_its_row(cell):
+    with pytest.raises(nnkit.NnkitError, match=f"row 3.*'{cell}' is not a date"):
+        read(text(f"when,label\n2024-01-31 10:00,a\n{cell},b\n"), dates="when")
+
+
 @pytest.mark.parametrize(
     ("content", "target"),
     [

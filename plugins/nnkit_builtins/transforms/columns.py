@@ -31,11 +31,13 @@ class Columns(Transform):
         ]
 
     def fit_targets(self, rows: Any, y: Array, folds: Array) -> None:
-        for column in self.state["columns"]:
-            if (count := len(column.get("categories", ()))) > MAX_ONE_HOT:
-                codes = _places(rows[column["name"]], column) - UNSEEN
-                targets = target_means.as_numbers(y)
-                column["means"] = target_means.tables_of(codes, count + 1, targets, folds)
+        wide = [
+            one for one in self.state["columns"] if len(one.get("categories", ())) > MAX_ONE_HOT
+        ]
+        targets = target_means.as_numbers(y) if wide else y
+        for column in wide:
+            codes, count = _places(rows[column["name"]], column) - UNSEEN, len(column["categories"])
+            column["means"] = target_means.tables_of(codes, count + 1, targets, folds)
 
     def check(self, rows: Any) -> list[str]:
         notes = []
@@ -148,8 +150,8 @@ def _places(cells: Any, column: dict[str, Any]) -> Array:
     """Each row's place among the categories. A short code may differ in case, if that is clear."""
     places = _codes_of(column)
     lookup = [
-        next((places[form] for form in (key, key.upper(), key.lower()) if form in places), UNSEEN)
-        for key in (*cells.cat.categories, MISSING)
+        places[key] if key in places else places.get(key.upper(), places.get(key.lower(), UNSEEN))
+        for key in (*cells.cat.categories.tolist(), MISSING)
     ]
     found: Array = np.array(lookup)[cells.cat.codes]
     return found

@@ -15,7 +15,8 @@ _DAY = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)|\d{4}-\d\d"
     rf"|\d\d?[-. ]+{_MONTH}[-, ]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
 )
-DATE = re.compile(rf"({_DAY})([T ]+{_TIME}\s*(z|utc|[-+]\d\d:?\d\d)?)?|{_TIME}", re.IGNORECASE)
+CLOCK = rf"{_TIME}\s*(z|utc|[-+]\d\d:?\d\d)?"
+DATE = re.compile(rf"({_DAY})([T ]+{CLOCK})?|{_TIME}", re.IGNORECASE)
 # Meant as a number, whether or not it can be read as one: $1,200 or (15) or 40%.
 NUMBER_LIKE = re.compile(r"[-+($€£¥\s]*\d[\d.,'\s]*(?<![\s])\s?[-)%$€£¥]?")
 # A number whose spelling may be its meaning: 007, 1.10, 12E3, or more digits than a float has.

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +18,9 @@ from nnkit_builtins.datasets.tables import cells, decimals
 if TYPE_CHECKING:
     from nnkit_builtins.datasets.tables.table import Table
 
+_NO_NUMBER = {"", *cells.MISSING_AMONG_NUMBERS}
+_DIGITS = re.compile(r"[-+.,]*\d[-+.,\d eE]*")  # all that may be a number
+
 
 class Column:
     """Text is judged once for each distinct cell, so long columns are quick."""
@@ -26,6 +30,7 @@ class Column:
         self.series = table.frame.iloc[:, place]
         self.is_numeric = self.series.dtype.kind in "uif"
         self.is_categorical = isinstance(self.series.dtype, pd.CategoricalDtype)
+        self.days: dict[str | None, tuple[Array, str | None]] = {}  # by the order asked for
         self._by_unit: dict[str, Array] = {}
         self._missing_numbers = [n for c in table.missing if (n := cells.number(c)) is not None]
 
@@ -80,19 +85,18 @@ class Column:
         return max(sorted(units), key=lambda unit: units[unit], default="")
 
     def _read(self, texts: list[str], is_money: bool = False) -> Array:
-        decimal = self.table.decimal
+        decimal, given = self.table.decimal, self._distinct[1]
         if decimal.assumed and (shown := decimals.shown_mark(texts)) not in (None, decimal.mark):
             decimal = decimals.Decimal(str(shown))
-        if is_money or any(map(decimal.groups, texts)):  # money seldom has three decimals
+        values = np.where([text.lower() in _NO_NUMBER for text in texts], np.nan, np.inf)
+        places = [*compress(range(len(texts)), map(_DIGITS.fullmatch, texts))]
+        # Money seldom has three decimals.
+        if is_money or any(decimal.groups(texts[i]) for i in places):
             decimal = replace(decimal, grouped=True)
-        values = np.full(len(texts), np.nan)
-        for i, (cell, text) in enumerate(zip(self._distinct[1], texts, strict=True)):
-            if text and text.lower() not in cells.MISSING_AMONG_NUMBERS:
-                if type(cell) in (int, float):
-                    values[i] = cell
-                else:
-                    value = None if text[0].isalpha() else decimal.read(text)
-                    values[i] = np.inf if value is None else value
+        read = (
+            given[i] if type(given[i]) in (int, float) else decimal.read(texts[i]) for i in places
+        )
+        values[places] = [np.inf if value is None else value for value in read]
         return values
 
     def _in_unit(self, unit: str) -> Array:

@@ -18,13 +18,11 @@ def kind_of(column: Column) -> str:
     """One of `number` and `category`, or why the column is left out."""
     if column.series.dtype.kind in "Mm":
         return "dates"
+    if not column.is_categorical and ids.is_id(column):
+        return "id"
     if not column.is_numeric and not any(column.texts):
         return "empty"
-    if column.is_categorical:
-        return "category"
-    if ids.is_id(column):
-        return "id"
-    if _holds_codes(column):
+    if column.is_categorical or _holds_codes(column):
         return "category"
     if not column.is_numeric and (kind := kind_of_text(column)):
         if kind == "constant":

@@ -11,11 +11,10 @@ from nnkit.data.reconstruction import INPUTS
 from nnkit.errors import listing
 from nnkit_builtins.datasets.tables import ids
 from nnkit_builtins.datasets.tables.assembling import assemble, identify
-from nnkit_builtins.datasets.tables.cells import TARGET_NAMES
 from nnkit_builtins.datasets.tables.grouping import fill_groups_and_times
 from nnkit_builtins.datasets.tables.planning import evident_target
 from nnkit_builtins.datasets.tables.table import Table
-from nnkit_builtins.datasets.tables.targets import drop_rows_without, find_targets
+from nnkit_builtins.datasets.tables.targets import drop_rows_without, find_targets, label_columns
 
 if TYPE_CHECKING:
     from nnkit_builtins.datasets.tables import TableReader
@@ -144,8 +143,7 @@ def _by_position(
     if len(rest) == like.width:
         return rest, [], None
     if len(rest) == like.width + 1 and (like.image_shape or not trained):
-        named = [place for name in TARGET_NAMES if (place := table.named(name)) is not None]
-        if not (stated or named or like.image_shape):
+        if not (stated or label_columns(table) or like.image_shape):
             raise NnkitError(
                 f"Which column of {table.name} is the target? Give --target first or last."
             )

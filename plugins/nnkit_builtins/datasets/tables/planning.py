@@ -14,10 +14,10 @@ from nnkit_builtins.datasets.arrays import parse_shape, picture_shape
 from nnkit_builtins.datasets.tables import ids, kinds
 from nnkit_builtins.datasets.tables.assembling import assemble, identify
 from nnkit_builtins.datasets.tables.categories import na_is_a_code
-from nnkit_builtins.datasets.tables.cells import TARGET_NAMES, spelling
+from nnkit_builtins.datasets.tables.cells import spelling
 from nnkit_builtins.datasets.tables.grouping import fill_groups_and_times
 from nnkit_builtins.datasets.tables.table import Table
-from nnkit_builtins.datasets.tables.targets import drop_rows_without, find_targets
+from nnkit_builtins.datasets.tables.targets import drop_rows_without, find_targets, label_columns
 
 if TYPE_CHECKING:
     from nnkit_builtins.datasets.tables import TableReader
@@ -129,14 +129,11 @@ def _remember(table: Table, data: Data, used: list[int]) -> None:
         name = table.names[place]
         if kind == "category":
             column = data.x[name]
-            details["categories"][name] = [*column.cat.categories, *[""] * bool(column.hasnans)]
+            keys = column.cat.categories.tolist()
+            details["categories"][name] = [*keys, *[""] * bool(column.hasnans)]
             cells, codes = table.column(place), column.cat.codes.to_numpy()
             rows = np.unique(np.where(codes < 0, -1, cells.codes), return_index=True)[1]
-            pairs = (
-                (cells.texts[cells.codes[i]], column.cat.categories[codes[i]])
-                for i in rows
-                if codes[i] >= 0
-            )
+            pairs = ((cells.texts[cells.codes[i]], keys[codes[i]]) for i in rows if codes[i] >= 0)
             details["spellings"][name] = {text: key for text, key in sorted(pairs) if text != key}
         elif kind == "number":
             numbers = table.column(place).numbers()
@@ -146,7 +143,7 @@ def _remember(table: Table, data: Data, used: list[int]) -> None:
 
 def evident_target(table: Table) -> int:
     count = len(table.names)
-    named = [place for name in TARGET_NAMES if (place := table.named(name)) is not None]
+    named = label_columns(table)
     if len(named) == 1:
         return named[0]
     if count == MNIST_PIXELS + 1 and not named:

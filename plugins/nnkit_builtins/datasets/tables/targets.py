@@ -17,17 +17,20 @@ from nnkit_builtins.datasets.tables.table import Table
 
 def find_targets(table: Table, words: str) -> list[int]:
     """One column or several. `inputs` names none, but a column of labels is no input even then."""
-    if table.named(words) is None and words.lower() == INPUTS:
-        return [place for name in cells.TARGET_NAMES if (place := table.named(name)) is not None][
-            :1
-        ]
     is_one = table.named(words) is not None
+    if not is_one and words.lower() == INPUTS:
+        return label_columns(table)[:1]
     places = [
         table.find(word.strip(), "--target") for word in ([words] if is_one else words.split(","))
     ]
     if len(set(places)) < len(places):
         raise NnkitError(f"--target {words} names a column twice.")
     return places
+
+
+def label_columns(table: Table) -> list[int]:
+    """Those that are named as targets usually are."""
+    return [place for name in cells.TARGET_NAMES if (place := table.named(name)) is not None]
 
 
 def drop_rows_without(table: Table, targets: list[int], task: str | None) -> None:
@@ -59,8 +62,9 @@ def fill_targets(table: Table, places: list[int], task: str | None, data: Data) 
     elif task == "multilabel":
         table.keep_na(places)
         column = table.column(places[0])
-        lists = [*map(_listed, column.texts)]
-        fill_labels(data, [lists[code] if code >= 0 else [] for code in column.codes], data)
+        fill_labels(data, [*map(_listed, column.texts), []], data)
+        assert data.y is not None
+        data.y = data.y[column.codes]
     else:
         data.y, data.classes = _read_one(table, places[0], task, data)
 
