@@ -8,6 +8,7 @@ from nnkit.data.dataset import Data
 from nnkit.data.hashing import row_keys
 from nnkit.errors import NnkitError, missing_extra
 from nnkit.nn.base import Array
+from nnkit.threads import one_blas_thread
 from nnkit.training.run import Run, prepare
 
 try:
@@ -87,6 +88,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self.model_ = Run(prepared).fit()
         return self
 
+    @one_blas_thread
     def _outputs(self, x: Any) -> Array:
         check_is_fitted(self)
         rows = validate_data(self, x, reset=False, skip_check_array=self._has_text, **NUMBERS)

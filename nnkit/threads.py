@@ -28,7 +28,7 @@ MIN_WORK_TO_CUT = 1 << 24  # multiplications; with fewer, waking a helper takes 
 
 
 def dot(a: Array, b: Array, out: Array | None = None) -> Array:
-    """The matrix product a @ b. A large one is cut, by its shape alone, for several cores."""
+    """a @ b for two matrices. A large product is cut, by its shape alone, for several cores."""
     (rows, inner), columns = a.shape, b.shape[1]
     work = rows * inner * columns
     if work < MIN_WORK_TO_CUT or not type(a) is type(b) is np.ndarray:

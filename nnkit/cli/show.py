@@ -48,7 +48,7 @@ def show(
         model = load(what, registry)
         data = model.read(sample, **single(flags))
         summary, shown = _journey(screen, model, data, (index or [0])[0])
-        shown += _on_all_rows(model, sample, single(flags))
+        shown += _on_all_rows(model, sample if data.y is None else data, single(flags))
     elif files.looks_like_model(Path(what), registry):
         if index:
             raise NnkitError(
@@ -204,7 +204,7 @@ def _journey(screen: Screen, model: Model, data: Data, row: int) -> tuple[Any, l
     return summary, shown
 
 
-def _on_all_rows(model: Model, source: str, reading: dict[str, Any]) -> list[views.View]:
+def _on_all_rows(model: Model, source: str | Data, reading: dict[str, Any]) -> list[views.View]:
     """The views that need targets, as far as they suit the model and the rows have any."""
     shown: list[views.View] = []
     with suppress(NnkitError):

@@ -25,6 +25,7 @@ USUAL_METRICS = {
     "multilabel": "auc log-loss precision recall f1",
 }
 Z_95 = 1.96
+PERIODS = 8
 
 
 @dataclass(repr=False)
@@ -87,12 +88,23 @@ class Score:
     @property
     def margin(self) -> float:
         """How far the main figure may be off, with 95% confidence, since the rows are a sample."""
-        count = self.total
-        if self.classes and self.data.groups is None:  # the far end of Wilson's interval
+        count, groups, times = self.total, self.data.groups, self.data.times
+        if self.classes and groups is None:  # the far end of Wilson's interval
             p, extra = self.accuracy, Z_95**2 / count
             reach = Z_95 * math.sqrt(p * (1 - p) / count + extra / (4 * count))
-            return (reach + extra * abs(p - 0.5)) / (1 + extra)
-        # Each figure is a ratio of two sums over the rows, or over their groups.
+            margin = (reach + extra * abs(p - 0.5)) / (1 + extra)
+        else:
+            margin = self._margin_over(self.rows if groups is None else groups[self.rows])
+        if times is None:
+            return margin
+        # Neighbours in time err alike, so only long periods are independent.
+        ranks = np.searchsorted(np.sort(own := times[self.rows]), own)
+        return max(margin, self._margin_over(ranks * PERIODS // count))
+
+    def _margin_over(self, units: Array) -> float:
+        """Rows of one unit count as one draw."""
+        count = self.total
+        # Each figure is a ratio of two sums over the units.
         truth, answers = (a.reshape(count, -1) for a in (self.truth, self.answers))
         if self.classes:
             top, bottom = truth == answers, np.ones((count, 1))
@@ -103,11 +115,10 @@ class Score:
             top, bottom = ((truth - one) ** 2 / variance for one in (answers, truth.mean(axis=0)))
         top, bottom = top.sum(axis=1), bottom.sum(axis=1)
         errors = (top - bottom * top.sum() / (bottom.sum() or 1)) / (bottom.sum() or 1)
-        if self.data.groups is not None:
-            errors = np.bincount(
-                np.unique(self.data.groups[self.rows], return_inverse=True)[1], errors
-            )
-        return Z_95 * math.sqrt(errors @ errors * len(errors) / max(len(errors) - 1, 1))
+        errors = np.bincount(np.unique(units, return_inverse=True)[1], errors)
+        freedom = max(len(errors) - 1, 1)
+        students_t = Z_95 * (1 + (Z_95**2 + 1) / (4 * freedom))  # to first order
+        return students_t * math.sqrt(errors @ errors * len(errors) / freedom)
 
     @property
     def classes(self) -> list[Label] | None:

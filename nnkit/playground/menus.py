@@ -25,9 +25,7 @@ class Menus:
     def __init__(self, registry: Registry, source: Any, reading: dict[str, Any]) -> None:
         self.registry, self.source, self.reading = registry, source, checked(reading, registry)
         self.own = None if source is None else load_data(source, registry, self.reading)
-        if self.own and not (
-            self.own.y is not None and (self.own.classes or self.own.outputs == 1)
-        ):
+        if self.own and not _has_one_target(self.own):
             raise NnkitError(f"play needs one target to predict in {self.own.name}. Give --target.")
         self.columns = _columns_of(self.own) if self.own else []
         entries = {kind: registry.of_kind(kind) for kind in KINDS}
@@ -44,11 +42,7 @@ class Menus:
         if entry.plugin.is_named() and not entry.plugin.downloads:
             with suppress(Exception):  # a stranger's set that fails is only left out
                 data = load_data(entry.name, self.registry)
-                return (
-                    data.width <= 2
-                    and not data.encoding
-                    and bool(data.classes or data.outputs == 1)
-                )
+                return _fits_a_plane(data) and _has_one_target(data)
         return False
 
     def described(self) -> dict[str, Any]:
@@ -57,9 +51,17 @@ class Menus:
         return {"parts": self.parts, "rates": rates, "own": own, "limits": LIMITS}
 
 
+def _has_one_target(data: Data) -> bool:
+    return data.y is not None and bool(data.classes or data.outputs == 1)
+
+
+def _fits_a_plane(data: Data) -> bool:
+    return data.width <= 2 and not data.encoding
+
+
 def _columns_of(data: Data) -> list[str]:
     """The numeric columns to choose two of; none, if the data can be drawn as it is."""
-    if data.width <= 2 and not data.encoding:
+    if _fits_a_plane(data):
         return []
     kinds = zip(data.columns or [], data.details.get("kinds", []), strict=False)
     columns = [name for name, kind in kinds if kind == "number" and "," not in name]

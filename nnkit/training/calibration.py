@@ -53,10 +53,7 @@ def calibrate(trainer: Trainer, rows: Division, validation: Validation | None) -
             scale = _fit(unseen, 1 / (weights.sum() + 2), None)[0]
     chosen, weights = _sample(model, rows.data, rows.index, class_weights)
     index = rows.index[chosen]
-    inputs = model.encode(
-        rows.data.x.take(index, axis=0), None if rows.folds is None else rows.folds[index]
-    )
-    trained = Logits(model.run(*inputs), rows.data.strata()[index], weights)
+    trained = Logits(model.run(*rows.encoded(model, index)), rows.data.strata()[index], weights)
     scale, bias = _fit(trained, min(0.4 / trained.weights.sum() ** 0.5, 0.5), scale)
     if model.schema.single_output:
         bias = bias[1:] - bias[0]

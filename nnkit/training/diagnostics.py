@@ -23,6 +23,9 @@ def diagnose(model: Model, rows: Division) -> list[str]:
     settings, data, validation = model.settings, rows.data, rows.validation
     if not (settings.epochs or settings.evolve):
         return []
+    assert data.y is not None
+    if not (data.classes or data.reconstructs or np.ptp(y := data.y[rows.index])):
+        return [f"The target is {y.flat[0]:g} in every training row. Is it the right one?"]
     sample = np.random.default_rng(0).permutation(rows.index)[:SAMPLE_ROWS]
     trained = replace(model, head=replace(model.head, calibration=None)).score_rows(data, sample)
     unseen = model.score or (

@@ -13,6 +13,7 @@ from nnkit.data.reconstruction import INPUTS
 from nnkit.data.repeats import Repeats, find_repeats
 from nnkit.data.seen import Marks, Seen, earlier_roles
 from nnkit.data.split import NEW, TEST, TRAINING, VALIDATION, places_of, positions, split, subsample
+from nnkit.data.transform import Transform
 from nnkit.errors import NnkitError
 from nnkit.model.model import Model
 from nnkit.nn.base import Array
@@ -68,6 +69,11 @@ class Division:
         if not self.data.encoding:
             return None
         return (places_of(self.data, self.repeats, 2**34) * ENCODING_FOLDS).astype(np.intp)
+
+    def encoded(self, model: Model, index: Array) -> tuple[Array, list[Transform]]:
+        """Training rows as `Model.encode` gives them, none by way of its own target."""
+        folds = None if self.folds is None else self.folds[index]
+        return model.encode(self.data.x.take(index, axis=0), folds)
 
     @property
     def validates(self) -> bool:

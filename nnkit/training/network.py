@@ -21,6 +21,7 @@ from nnkit.nn.sequential import Sequential
 from nnkit.registry.registry import Registry, as_registry
 from nnkit.settings.fields import FLAGS, Settings, checked, flag
 from nnkit.specs import Spec, parse_specs
+from nnkit.threads import one_blas_thread
 from nnkit.training.build import layer_options
 from nnkit.training.setup import choose_engine
 
@@ -66,6 +67,7 @@ class Network(Sequential):
     def backward(self, activations: list[Array], dy: Any) -> None:
         super().backward(activations, np.asarray(dy, np.float32))
 
+    @one_blas_thread
     def train(self, inputs: Any, targets: Any) -> float:
         """Take one plain SGD step for each row, in order. Returns the rows' mean squared error."""
         x, t = (
@@ -95,6 +97,7 @@ class Network(Sequential):
             )
         return total / max(len(x), 1)
 
+    @one_blas_thread
     def query(self, inputs: Any) -> Array:
         """The outputs: a row for each row of inputs, or a vector for a single vector."""
         x = _matrix(inputs, math.prod(self.in_shape), "inputs")

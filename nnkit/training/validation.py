@@ -16,16 +16,15 @@ class Validation:
     """The run's validation rows or, in an ensemble, each member's own fold of the training rows."""
 
     def __init__(self, model: Model, rows: Division) -> None:
-        self.model, folds = model, None
-        if rows.validation:
-            self.data, judges = rows.validation.data, [(model, rows.validation.index)]
+        self.model = model
+        if own := rows.validation:
+            self.data, self.index, judges = own.data, own.index, [(model, own.index)]
+            encoded = model.encode(own.data.x.take(own.index, axis=0))
         else:
             members = (replace(model, network=one) for one in members_of(model.network))
-            self.data, folds = rows.data, rows.folds
+            self.data, self.index = rows.data, np.concatenate(rows.member_folds)
             judges = list(zip(members, rows.member_folds, strict=True))
-        self.index = np.concatenate([index for _, index in judges])
-        raw = self.data.x.take(self.index, axis=0)
-        encoded = model.encode(raw, None if folds is None else folds[self.index])
+            encoded = rows.encoded(model, self.index)
         inputs, self._transforms = prepared_ahead(model, *encoded)
         parts = np.split(inputs, np.cumsum([len(index) for _, index in judges])[:-1])
         self._judges = [(judge, part) for (judge, _), part in zip(judges, parts, strict=True)]

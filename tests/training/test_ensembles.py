@@ -95,6 +95,21 @@ def test_ramps_interpolate_between_quantiles():
     np.testing.assert_allclose(ramps.apply(x)[:, 1:], wanted - wanted.mean(axis=0), atol=1e-4)
 
 
+def test_beyond_their_range_ramps_continue_the_line_between_its_ends():
+    ramps = Ramps(8, height=0.5)
+    ramps.fit(np.linspace(1, 3, 99)[:, None] ** 2, None)
+    low, high, below, above = ramps.apply(np.array([[1.0], [9.0], [-1.0], [13.0]]))
+    np.testing.assert_allclose(below, low - (high - low) / 4, atol=1e-5)
+    np.testing.assert_allclose(above, high + (high - low) / 2, atol=1e-5)
+
+
+def test_the_default_continues_a_trend_into_the_latest_rows():
+    rng = np.random.default_rng(0)
+    day, other = rng.random((2, 2600))
+    model = nnkit.train({"day": day, "other": other, "target": 50 + 9 * day}, time="day")
+    assert model.settings.ensemble > 1 and model.score.r2 > 0.7
+
+
 def test_ramps_reach_the_rare_values_of_a_column_that_is_mostly_zero():
     x = np.column_stack([np.append(np.zeros(900), np.arange(1, 101)), np.arange(1000) % 2])
     ramps = Ramps(10)

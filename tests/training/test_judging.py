@@ -142,6 +142,26 @@ def test_the_margin_agrees_with_a_bootstrap(task):
     assert score.margin == pytest.approx(1.96 * np.std(figures), rel=0.15)
 
 
+@pytest.mark.parametrize("memory", [1, 60])
+def test_the_margin_in_time_covers_the_chance_in_errors_that_linger(memory):
+    rng, rows, scores = np.random.default_rng(0), np.arange(2000), []
+    for _ in range(200):
+        truth = rng.normal(size=(2000, 1))
+        errors = np.convolve(rng.normal(size=1999 + memory), np.ones(memory), "valid")
+        data, mixed = nnkit.Data(truth, truth, times=rows), rng.permutation(2000)
+        answers = truth + 0.5 * errors[:, None] / memory**0.5
+        scores.append(nnkit.Score(data, truth[mixed], answers[mixed], None, mixed, 0.0))
+    assert np.mean([abs(score.r2 - 0.75) < score.margin for score in scores]) > 0.85
+    typical = np.median([score.margin for score in scores])
+    assert typical < 1.4 * 1.96 * np.std([score.r2 for score in scores])
+
+
+def test_a_constant_target_is_not_blamed_on_the_learning_rate():
+    x = np.random.default_rng(0).normal(size=(200, 3))
+    model = nnkit.train((x, np.full(200, 2.5)), hidden=8)
+    assert model.findings == ["The target is 2.5 in every training row. Is it the right one?"]
+
+
 def test_explain_measures_what_each_original_column_adds():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(2000, 2)), columns=["strong", "idle"])

@@ -23,7 +23,8 @@ def _edges(column: Array, count: int) -> Array:
 class Ramps(Transform):
     """Adds `count` inputs for each number, each rising by `height` from one quantile to the next.
 
-    This is the piecewise linear encoding of Gorishniy, Rubachev and Babenko (2022).
+    This is the piecewise linear encoding of Gorishniy, Rubachev and Babenko (2022). Beyond the
+    training range all of a number's ramps rise together, so that its overall trend continues.
     """
 
     def __init__(self, count: int = 32, height: float = 1.0) -> None:
@@ -32,6 +33,8 @@ class Ramps(Transform):
         self.count, self.height = count, height
 
     def fit(self, rows: Array, schema: Schema) -> None:
+        low, high = rows.min(axis=0), rows.max(axis=0)
+        self.state = {"low": low.astype(np.float32), "high": high.astype(np.float32)}
         if len(rows) > SAMPLE_ROWS:
             rows = rows[np.random.default_rng(0).choice(len(rows), SAMPLE_ROWS, replace=False)]
         inner = (rows > rows.min(axis=0)) & (rows < rows.max(axis=0))
@@ -58,4 +61,7 @@ class Ramps(Transform):
         ramps = self._within(rows)
         ramps -= self.state["means"]
         ramps *= self.height / (self.state["ends"] - self.state["starts"])
+        low, high = self.state["low"], self.state["high"]
+        beyond = (rows - np.minimum(np.maximum(rows, low), high)) / (high - low + (high == low))
+        ramps += (self.height * beyond).astype(np.float32).take(self.state["sources"], axis=1)
         return np.concatenate([rows, ramps], axis=1)
