@@ -125,10 +125,8 @@ def _show_plane(screen: Screen, view: Plane, width: int = 56, height: int = 20) 
         for row in zip(view.shades.which[cells], view.shades.strength[cells], strict=True)
     ]
     for (x, y), which in zip(view.points[:150], view.point_shades.which, strict=False):
-        row, column = (
-            int((high - y) / (high - low) * height),
-            int((x - left) / (right - left) * width),
-        )
+        row = int((high - y) / (high - low) * height)
+        column = int((x - left) / (right - left) * width)
         grid[row][column] = styled(which, string.ascii_uppercase, "bold")
     for row, line in enumerate(grid):
         tick = {0: readable(high), height // 2: one_line(up), height - 1: readable(low)}.get(

@@ -104,10 +104,9 @@ def _dataset(screen: Screen, data: Data, index: list[int] | None) -> tuple[Any, 
     if data.image_shape:
         return summary, [views.samples(data, rows)]
     cells = np.asarray(data.x.take(rows, axis=0), object)
-    names = data.columns or [f"input {i + 1}" for i in range(data.width)]
     lines = [
         [name, *(f"{v:.12g}" if isinstance(v, float) else v for v in column)]
-        for name, column in zip(names[:40], cells.T, strict=False)
+        for name, column in zip(data.input_names[:40], cells.T, strict=False)
     ]
     screen.line()
     screen.table(

@@ -62,6 +62,10 @@ class Schema:
         return self.image_shape or self.shape or (self.width,)
 
     @property
+    def input_names(self) -> list[str]:
+        return self.columns or [f"input {i + 1}" for i in range(self.width)]
+
+    @property
     def encoders(self) -> int:
         """How many of a model's transforms are its encoding."""
         return len(parse_specs(self.encoding)) if self.encoding else 0

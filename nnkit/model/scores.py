@@ -49,10 +49,8 @@ class Score:
         """Fill in `metrics` and `baseline`."""
         constant = self.constant()
         for name, metric in metrics.items():
-            self.metrics[name], self.baseline[name] = (
-                self.measured(metric),
-                constant.measured(metric),
-            )
+            self.metrics[name] = self.measured(metric)
+            self.baseline[name] = constant.measured(metric)
 
     def measured(self, metric: Metric) -> float:
         targets, outputs, count = self.truth, self.probabilities, len(self.classes or ())

@@ -227,10 +227,8 @@ def _require_consistent(
         if not condition:
             raise NnkitError(f"It was edited and no longer fits together: {fault}.")
 
-    outputs, names = (
-        network.shapes[-1][0],
-        [e["name"] for e in record["transforms"] + record["layers"]],
-    )
+    outputs = network.shapes[-1][0]
+    names = [e["name"] for e in record["transforms"] + record["layers"]]
     require(names == record["parts"].split(), f"it has '{' '.join(names)}' for '{record['parts']}'")
     if schema.classes is not None:
         count = len(set(map(str, schema.classes)))

@@ -68,7 +68,7 @@ class Session:
         curves = [_curves(part) for part in model.network.parts if part.spec.name != DENSE]
         return {
             "extent": self.extent,
-            "inputs": model.schema.columns or ["input 1", "input 2"][: len(self.extent)],
+            "inputs": model.schema.input_names,
             "names": plane.shaded(model, outputs, y)[2],
             "hasClasses": bool(model.classes),
             "points": points,

@@ -68,11 +68,9 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(path.read_bytes(), KINDS[path.suffix])
 
     def do_POST(self) -> None:
-        host, length, most = (
-            self.headers["Host"],
-            self.headers["Content-Length"],
-            self.server.max_bytes,
-        )
+        host = self.headers["Host"]
+        length = self.headers["Content-Length"]
+        most = self.server.max_bytes
         if host not in self.server.hosts or self.headers["Origin"] != f"http://{host}":
             self.send_error(HTTPStatus.FORBIDDEN)
         elif not (action := self.server.actions.get(self.path[1:])):

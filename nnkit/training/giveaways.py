@@ -28,8 +28,7 @@ def giveaway(data: Data) -> list[str]:
     if skill < NEARLY_ALL and data.width > 2:
         pairs = map(sorted, itertools.combinations(ranked[:PAIRED], 2))
         skill, best = max((_skill(x[:, pair], y), pair) for pair in pairs)
-    names = data.columns or [f"input {i + 1}" for i in range(data.width)]
-    return [names[i] for i in best] if skill >= NEARLY_ALL else []
+    return [data.input_names[i] for i in best] if skill >= NEARLY_ALL else []
 
 
 def neighbour_skill(data: Data) -> float:

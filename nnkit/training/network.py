@@ -70,10 +70,8 @@ class Network(Sequential):
     @one_blas_thread
     def train(self, inputs: Any, targets: Any) -> float:
         """Take one plain SGD step for each row, in order. Returns the rows' mean squared error."""
-        x, t = (
-            _matrix(inputs, math.prod(self.in_shape), "inputs"),
-            _matrix(targets, self.shapes[-1][0], "targets"),
-        )
+        x = _matrix(inputs, math.prod(self.in_shape), "inputs")
+        t = _matrix(targets, self.shapes[-1][0], "targets")
         if len(x) != len(t):
             raise NnkitError(f"There are {len(x)} rows of inputs but {len(t)} of targets.")
         total = 0.0

@@ -53,10 +53,8 @@ class Trainer:
         self.steps_per_epoch = math.ceil(self.rows_per_epoch / job.batch_size)
         self.total_steps = self.steps_per_epoch * self.settings.epochs
         # Long enough to make its overhead small, short enough for the cache and for Ctrl-C.
-        width, weights = (
-            math.prod(model.network.in_shape),
-            model.network.params.size // len(members),
-        )
+        width = math.prod(model.network.in_shape)
+        weights = model.network.params.size // len(members)
         rows = min(8192, 2**21 // width, 2**32 // max(weights, 1))
         self.steps_per_span = max(1, 2 ** max(rows, 1).bit_length() // 2 // job.batch_size)
 

@@ -38,10 +38,8 @@ def boundary(model: Model, source: Any = None, side: int = 200) -> Plane | Curve
     )
     extent = widened(extent_of(x) if len(x) else model.schema.extent)
     places = grid(extent, side)
-    outputs, names = (
-        model.run(*model.encode(places)),
-        model.schema.columns or ["input 1", "input 2"],
-    )
+    outputs = model.run(*model.encode(places))
+    names = model.schema.input_names
     if len(extent) == 1:
         curves = {name: (places[:, 0], values) for name, values in _curves(model, outputs).items()}
         rows = {"data": (x[:, 0], y)} if len(x) and not model.classes else {}

@@ -15,7 +15,7 @@ def products_per_row(network: Sequential) -> int:
 
 
 def is_mostly_foreign(network: Sequential) -> bool:
-    """Whether outside layers hold most weights. Their products are quicker on all BLAS threads."""
+    """Whether outside layers hold most weights. Then compiling the rest gains nothing."""
     foreign = {
         id(member): sum(array.size for array in member.params.values())
         for layer in network.all_layers

@@ -126,11 +126,9 @@ def forward(work: Any, layer: Any, start: int, rows: int, is_first: bool, activa
         first, last = share(work, layer.panels, rows, p)
         if first >= last:
             continue
-        panel, width, column = (
-            floats(layer.weights) + p * layer.panel_size,
-            used_width(layer, p),
-            p * layer.width,
-        )
+        panel = floats(layer.weights) + p * layer.panel_size
+        width = used_width(layer, p)
+        column = p * layer.width
         bias = with_blank(
             work, layer, panel, layer.width, panel + layer.bias_row * layer.width, is_first
         )

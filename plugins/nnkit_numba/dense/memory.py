@@ -59,20 +59,14 @@ class Memory:
             self._place_signals(layer, table, rows, zeros, ones)
         self.layers["by_column"]["factors"][:, 0] = self.blank.ctypes.data
         self.update = Update(job.optimizer)
-        self.work["thread"], self.work["threads"], self.work["depth"] = (
-            range(threads),
-            threads,
-            len(self.dense),
-        )
-        self.work["update"], self.work["batch"], self.work["zeros"] = (
-            compile_update(self.update, self.packed.shape[1]),
-            job.batch_size,
-            zeros,
-        )
-        self.work["columns"], self.work["overlap"] = (
-            self.new((inputs + PANEL) * BLOCK),
-            self.new(BLOCK * BLOCK),
-        )
+        self.work["thread"] = range(threads)
+        self.work["threads"] = threads
+        self.work["depth"] = len(self.dense)
+        self.work["update"] = compile_update(self.update, self.packed.shape[1])
+        self.work["batch"] = job.batch_size
+        self.work["zeros"] = zeros
+        self.work["columns"] = self.new((inputs + PANEL) * BLOCK)
+        self.work["overlap"] = self.new(BLOCK * BLOCK)
         for work in self.work:
             work["x"] = self.new(rounded_up(rows, 8) * (inputs + PANEL))
             work["scratch"], work["vector"] = self.new(widest * PANEL), self.new(widest)
@@ -95,12 +89,10 @@ class Memory:
             inputs, units = layer.params["W"].shape
             width, bias_row = min(PANEL, rounded_up(units)), rounded_up(inputs, 8)
             panels, size = math.ceil(units / width), (bias_row + 1) * width
-            table["inputs"], table["units"], table["panels"], table["width"] = (
-                inputs,
-                units,
-                panels,
-                width,
-            )
+            table["inputs"] = inputs
+            table["units"] = units
+            table["panels"] = panels
+            table["width"] = width
             table["panel_size"], table["bias_row"], table["has_bias"] = size, bias_row, layer.bias
             panel, column = np.divmod(np.arange(units), width)
             rows = np.array([*range(inputs), *[bias_row] * layer.bias])
@@ -113,10 +105,8 @@ class Memory:
 
     def _place_signals(self, layer: Dense, table: Array, rows: int, zeros: int, ones: int) -> None:
         inputs, units = layer.params["W"].shape
-        table["value"], table["slope"] = (
-            compile_value(layer.activation),
-            compile_slope(layer.activation),
-        )
+        table["value"] = compile_value(layer.activation)
+        table["slope"] = compile_slope(layer.activation)
         table["passes_error"] = layer.feedback == "error"
         table["step"] = step = int(table["panels"][0] * table["width"][0]) + LANES * (units > PANEL)
         for signal in ("z", "y", "dy", "dz"):

@@ -92,12 +92,10 @@ def _tiles(load: Any, lanes: int) -> Any:
         out: Any,
         out_step: int,
     ) -> None:
-        values, factors, row_step, depth_step = (
-            floats(a.values),
-            floats(a.factors),
-            a.row_step,
-            a.depth_step,
-        )
+        values = floats(a.values)
+        factors = floats(a.factors)
+        row_step = a.row_step
+        depth_step = a.depth_step
         for i0 in range(first, last, 4):
             i1, i2, i3 = min(i0 + 1, last - 1), min(i0 + 2, last - 1), min(i0 + 3, last - 1)
             a0, a1 = values + i0 * row_step, values + i1 * row_step

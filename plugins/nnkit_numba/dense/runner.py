@@ -64,11 +64,9 @@ class Runner:
         }
         for name, array in arrays.items():
             work[name] = array.ctypes.data
-        work["rows"], work["are_bytes"], work["scalar_count"] = (
-            len(span.targets),
-            raw is not None,
-            arrays["scalars"].shape[1],
-        )
+        work["rows"] = len(span.targets)
+        work["are_bytes"] = raw is not None
+        work["scalar_count"] = arrays["scalars"].shape[1]
         masks = self._masks(len(span.targets))
         for i, mask in masks.items():
             memory.layers["masks"][:, i] = mask.ctypes.data

@@ -169,10 +169,8 @@ def _one_sample(work: Any, i: int, row: int) -> None:
         layer = _layer(work, n)
         z = floats(layer.z) + i * layer.step
         for p in range(layer.panels if n else 0):
-            x, panel = (
-                floats(_layer(work, n - 1).y) + i * _layer(work, n - 1).step,
-                floats(layer.weights) + p * layer.panel_size,
-            )
+            x = floats(_layer(work, n - 1).y) + i * _layer(work, n - 1).step
+            panel = floats(layer.weights) + p * layer.panel_size
             multiply_row(
                 x,
                 layer.inputs,
@@ -198,11 +196,9 @@ def _padded(layer: Any) -> int:
 @kernel
 def _step_back(work: Any, layer: Any, before: Any, i: int) -> None:
     """The layer before gets dy = dz @ W.T for one row, and W takes its step."""
-    x, dx, grads = (
-        floats(before.y) + i * before.step,
-        floats(before.dy) + i * before.step,
-        floats(work.scratch),
-    )
+    x = floats(before.y) + i * before.step
+    dx = floats(before.dy) + i * before.step
+    grads = floats(work.scratch)
     dz, errors = floats(layer.dz) + i * layer.step, floats(layer.errors.values) + i * layer.step
     inputs, step = layer.inputs, layer.width
     for k in range(layer.units, layer.panels * step):  # the padding takes part in the sums below

@@ -22,10 +22,8 @@ VALUES_PER_PREDICTION = 1 << 21  # of all layers' outputs for one batch
 
 class Runner:
     def __init__(self, job: Job, threads: int) -> None:
-        self.job, self.team = (
-            job,
-            Team(job.batch_size * products_per_row(job.network), most=threads),
-        )
+        self.job = job
+        self.team = Team(job.batch_size * products_per_row(job.network), most=threads)
         self.weights, self.update = Weights(job.network, job.state), Update(job.optimizer)
         self.load, self.store = self.weights.load, self.weights.store
         self.bytes = scale_and_blank(job)

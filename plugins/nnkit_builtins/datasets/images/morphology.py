@@ -45,10 +45,8 @@ def pieces(mask: Array) -> Pieces:
             parent[run] = run = parent[parent[run]]
         return run
 
-    firsts, lasts = (
-        np.searchsorted(stops, starts - width),
-        np.searchsorted(starts, stops - width, "right"),
-    )
+    firsts = np.searchsorted(stops, starts - width)
+    lasts = np.searchsorted(starts, stops - width, "right")
     for run, (first, last) in enumerate(zip(firsts.tolist(), lasts.tolist(), strict=True)):
         for above in range(first, last):
             parent[root(above)] = root(run)

@@ -37,10 +37,8 @@ def match(table: Table, options: TableReader, like: Schema) -> Data:
                 f"Its columns are: {listing(table.names)}"
             )
         used = [place for place in found if place is not None]
-        targets, id_place = (
-            _all_of(map(table.named, _target_names(like))),
-            table.named(details["id"] or ""),
-        )
+        targets = _all_of(map(table.named, _target_names(like)))
+        id_place = table.named(details["id"] or "")
     else:
         used, targets, id_place = _by_position(table, like, options.target)
     if stated and set(stated).isdisjoint(used):
