@@ -12,7 +12,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ContextDecorator
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
@@ -57,8 +57,7 @@ def share(tasks: Sequence[Callable[[], object]]) -> None:
         while task := waiting.popleft():
             task()
 
-    # The context holds NumPy's error state.
-    futures = [helpers().submit(contextvars.copy_context().run, work) for _ in range(threads - 1)]
+    futures = [begin(work) for _ in range(threads - 1)]
     try:
         work()
     finally:
@@ -67,9 +66,9 @@ def share(tasks: Sequence[Callable[[], object]]) -> None:
                 future.result()
 
 
-def helpers() -> ThreadPoolExecutor:
-    """As many threads as are allowed. They sleep when idle."""
-    return _pool(os.getpid(), allowed_threads())
+def begin(task: Callable[[], Any]) -> Future[Any]:
+    """In a helper thread, under the caller's NumPy error state. Idle helpers sleep."""
+    return _pool(os.getpid(), allowed_threads()).submit(contextvars.copy_context().run, task)
 
 
 @cache

@@ -9,6 +9,7 @@ from helpers import same_weights
 
 import nnkit
 from nnkit.threads import allowed_threads, one_blas_thread, share
+from nnkit_builtins.engines.numpy_engine import NumpyEngine
 
 
 def blas_threads():
@@ -36,6 +37,7 @@ def test_a_cut_product_is_the_product(seed):
     "options",
     [
         {"engine": "numpy", "hidden": "400,128", "validation": 0.2},
+        {"engine": "numpy", "ensemble": 3, "batch_size": 64, "augment": "noise"},
         {"engine": "loop"},
         {"engine": "numpy", "preset": "cnn"},
         {"engine": "numpy", "preset": "textbook"},
@@ -50,6 +52,13 @@ def test_no_result_depends_on_the_threads(options):
     one, two = trained(1), trained(2)
     assert same_weights(one, two)
     assert np.array_equal(one.score.probabilities, two.score.probabilities)
+
+
+def test_members_side_by_side_learn_as_they_do_in_turn(monkeypatch):
+    options = {"engine": "numpy", "ensemble": 3, "batch_size": 64, "limit": 1500, "epochs": 2}
+    together = nnkit.train("mnist", augment="noise", **options)
+    monkeypatch.setattr(NumpyEngine, "submit", nnkit.Engine.submit)
+    assert same_weights(together, nnkit.train("mnist", augment="noise", **options))
 
 
 def test_blas_gets_its_threads_back_when_the_last_user_leaves():

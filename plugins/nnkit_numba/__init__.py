@@ -9,7 +9,7 @@ from nnkit import Array, Job, Layer, Shape, Span
 from nnkit.errors import missing_extra
 from nnkit.nn.sequential import Sequential
 from nnkit.nn.tracing import Untraceable, trace_update
-from nnkit.threads import helpers
+from nnkit.threads import begin
 from nnkit_builtins.layers import Dense, Dropout
 from nnkit_builtins.losses import CrossEntropy, SquaredError
 from nnkit_numba.costs import is_mostly_foreign, numpy_seconds, numpy_seconds_per_row
@@ -75,7 +75,7 @@ class NumbaEngine(nnkit.Engine):
         """Small networks gain more from a core each than from sharing every step."""
         if job.members == 1 or not hasattr(self.runner, "prepared"):
             return super().submit(job, span)
-        return helpers().submit(self.runner.prepared(span)).result
+        return begin(self.runner.prepared(span)).result
 
     def flush(self, job: Job) -> None:
         self.runner.store()

@@ -80,6 +80,12 @@ def test_the_one_sample_shortcut_is_exact(options):
     assert loop.history[1]["loss"] == pytest.approx(quick.history[1]["loss"], rel=1e-4)
 
 
+@pytest.mark.parametrize("name", ["circles", "moons", "spirals", "wave"])
+def test_the_generated_sets_are_learned_on_their_suggestions(name):
+    score = nnkit.train(name).score
+    assert score.figure(score.main_figure) > 0.95
+
+
 def test_a_perceptron_learns_and_but_not_xor():
     assert [
         nnkit.train(gate, preset="perceptron").score.correct == 4 for gate in ("and", "or", "xor")

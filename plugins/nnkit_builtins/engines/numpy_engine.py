@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from nnkit import Array, Engine, Job, Span
-from nnkit.threads import allowed_threads, share
+from nnkit.threads import allowed_threads, begin, share
 from nnkit_builtins.engines.calls import Calls, list_calls
 from nnkit_builtins.engines.one_sample import BLOCK, Blocks, is_plain_one_sample
 from nnkit_builtins.engines.updates import Update
+from nnkit_builtins.layers import Dense
 from nnkit_builtins.optimizers import Adam, Sgd
 
 PIECE = 65_536  # weights at a time: few enough for an optimizer's many passes to stay in the cache
+MIN_WORK_SIDE_BY_SIDE = 1 << 22  # in a step; with less, threads only wait for Python's lock
 
 
 class NumpyEngine(Engine):
@@ -37,6 +39,20 @@ class NumpyEngine(Engine):
             outputs = super().run(job, span)
         drop_denormals(job.state, job.step, len(span.rates))
         return outputs
+
+    def submit(self, job: Job, span: Span) -> Callable[[], Array]:
+        """An ensemble's members work side by side, if they are known to share no state."""
+        network = job.network
+        parts = (job.loss, job.optimizer, *network.parts)
+        if (
+            job.members > 1
+            and job.batch_size * network.params.size >= MIN_WORK_SIDE_BY_SIDE
+            and all(type(layer) is Dense for layer in network.layers)
+            and all(type(part).__module__.startswith("nnkit_builtins.") for part in parts)
+        ):
+            _ = span.inputs  # made here, since an augmentation draws random numbers
+            return begin(partial(self.run, job, span)).result
+        return super().submit(job, span)
 
     def updater(self, job: Job) -> Callable[[float, int], None]:
         if self.listed and self.listed.rows is not None:
