@@ -109,6 +109,7 @@ class Head:
         values = outputs if scale is None else outputs * scale[1] + scale[0]
         if floor is None:
             return values
+        floor = floor.astype(values.dtype)
         # A hyperbola that leaves the straight line at the floor, and never reaches zero.
         below = floor * (floor / (2 * floor - np.minimum(values, floor) + 1e-30))
         return np.where(values < floor, below, values)

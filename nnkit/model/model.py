@@ -210,17 +210,19 @@ class Model:
 
     def score_outputs(self, data: Data, index: Array, outputs: Array) -> Score:
         assert data.y is not None
-        y = data.y[index]
+        y, size = data.y[index], 1 + VALUES_PER_CHUNK // outputs.shape[1]
+        parts = [slice(start, start + size) for start in range(0, len(y), size)]
         if self.schema.classes is None:
             if y.shape != outputs.shape:
                 raise NnkitError(
                     f"The model gives {outputs.shape[1]} values a row, not {y.shape[1]}."
                 )
-            answers = self.head.values(outputs)
+            answers = np.concatenate([self.head.values(outputs[part]) for part in parts])
             probabilities = self.head.probabilities(outputs) if self.schema.multilabel else None
         else:
             answers, probabilities = self.head.classes(outputs), self.head.probabilities(outputs)
-        losses = self.loss.value(outputs, self.head.targets(y)).astype(np.float64)
+        each = [self.loss.value(outputs[part], self.head.targets(y[part])) for part in parts]
+        losses = np.concatenate(each, dtype=np.float64)
         loss = np.average(losses, weights=None if data.weights is None else data.weights[index])
         return Score(data, y, answers, probabilities, index, float(loss))
 

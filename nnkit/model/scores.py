@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ USUAL_METRICS = {
 }
 Z_95 = 1.96
 PERIODS = 8
+SAMPLE_ROWS = 10_000
 
 
 @dataclass(repr=False)
@@ -68,7 +70,7 @@ class Score:
         if self.classes:
             mean = np.bincount(self.truth, minlength=len(self.classes)) / self.total
         else:
-            mean = self.truth.mean(axis=0)
+            mean = _mean(self.truth, self.answers)
         means = np.broadcast_to(mean, (self.total, len(mean)))
         if self.probabilities is None:
             return replace(self, answers=means)
@@ -83,7 +85,7 @@ class Score:
         """A metric that was measured, or one of the task's own figures."""
         return float(self.metrics[name] if name in self.metrics else getattr(self, name))
 
-    @property
+    @cached_property
     def margin(self) -> float:
         """How far the main figure may be off, with 95% confidence, since the rows are a sample."""
         count, groups, times = self.total, self.data.groups, self.data.times
@@ -105,13 +107,16 @@ class Score:
         # Each figure is a ratio of two sums over the units.
         truth, answers = (a.reshape(count, -1) for a in (self.truth, self.answers))
         if self.classes:
-            top, bottom = truth == answers, np.ones((count, 1))
+            top, bottom = (truth == answers)[:, 0], np.ones(count)
         elif self.data.multilabel:
-            top, bottom = 2 * truth * answers, truth + answers
+            top, bottom = (2 * truth * answers).sum(axis=1), (truth + answers).sum(axis=1)
         else:
-            variance = np.where(truth.var(axis=0) > 0, truth.var(axis=0), np.inf)
-            top, bottom = ((truth - one) ** 2 / variance for one in (answers, truth.mean(axis=0)))
-        top, bottom = top.sum(axis=1), bottom.sum(axis=1)
+            variance = _squared_errors(truth, mean := _mean(truth, answers)).mean(0, float)
+            weights = _varying(truth) / np.where(variance > 0, variance, np.inf)
+            top, bottom = (
+                np.einsum("ij,j->i", _squared_errors(truth, one), weights)
+                for one in (answers, mean)
+            )
         errors = (top - bottom * top.sum() / (bottom.sum() or 1)) / (bottom.sum() or 1)
         errors = np.bincount(np.unique(units, return_inverse=True)[1], errors)
         freedom = max(len(errors) - 1, 1)
@@ -156,13 +161,13 @@ class Score:
         pairs = np.bincount(self.truth * count + self.answers, minlength=count * count)
         return pairs.reshape(count, count)
 
-    @property
+    @cached_property
     def r2(self) -> float:
         return r_squared(self.truth, self.answers)
 
     @property
     def rmse(self) -> float:
-        return float(np.sqrt(((self.truth - self.answers) ** 2).mean()))
+        return math.sqrt(_squared_errors(self.truth, self.answers).mean(dtype=float))
 
     @property
     def mae(self) -> float:
@@ -198,17 +203,32 @@ def pooled(scores: Sequence[Score]) -> Score:
 
 
 def r_squared(truth: Array, answers: Array) -> float:
-    """The fraction of the targets' variance that the answers explain, averaged over the targets.
-
-    Targets that hardly ever vary, as a picture's corners, have no variance to explain.
-    """
+    """The fraction of the targets' variance that the answers explain, averaged over the targets."""
     truth, answers = (array.reshape(len(truth), -1) for array in (truth, answers))
-    error, variance = ((truth - answers) ** 2).mean(axis=0), truth.var(axis=0)
+    error, variance = (
+        _squared_errors(truth, one).mean(0, float) for one in (answers, _mean(truth, answers))
+    )
     unexplained = np.divide(error, variance, out=(error > 0) * 1.0, where=variance > 0)
-    if len(variance) > 1:
-        varies = (truth != np.median(truth, axis=0)).mean(axis=0) > 0.05
-        unexplained = unexplained[varies] if varies.any() else unexplained
-    return float(1 - unexplained.mean())
+    return float(1 - unexplained[_varying(truth)].mean())
+
+
+def _varying(truth: Array) -> Array:
+    """Targets that hardly ever vary, as a picture's corners, have no variance to explain."""
+    if truth.shape[1] == 1:
+        return np.ones(1, bool)
+    sample = truth[np.random.default_rng(0).permutation(len(truth))[:SAMPLE_ROWS]]
+    varies: Array = (sample != np.median(sample, axis=0)).mean(axis=0) > 0.05
+    return varies if varies.any() else ~varies
+
+
+def _mean(truth: Array, answers: Array) -> Array:
+    """Of each target. An autoencoder's stays float32, in which its errors take half the memory."""
+    return np.asarray(truth.mean(0, float), np.result_type(truth, answers, np.float32))
+
+
+def _squared_errors(truth: Array, answers: Array) -> Array:
+    errors: Array = truth - answers
+    return np.square(errors, out=errors)
 
 
 def make_metrics(

@@ -48,13 +48,14 @@ def diagnose(model: Model, rows: Division) -> list[str]:
             f"The model is overfitting: it scores {_quality(trained):.0%} on rows it trained on "
             f"but {_quality(unseen):.0%} on new ones. More rows would help most."
         )
-    if _skill(score) > 0.7 and not score.on_training_rows and (names := giveaway(data)):
+    skill = _skill(score)
+    if skill > 0.7 and not score.on_training_rows and (names := giveaway(data)):
         findings.append(
             f"{' and '.join(names)} alone give{'s' * (len(names) == 1)} the target away. If that "
             "is not known in advance, the score is too good: train without it."
         )
     is_dealt = score.data is data and data.groups is None and data.times is None
-    if is_dealt and unseen and neighbour_skill(data) > max(0.9 * _skill(score), 0.6):
+    if is_dealt and unseen and neighbour_skill(data) > max(0.9 * skill, 0.6):
         findings.append(
             "Neighbouring rows give each other away: they have nearly the same inputs and target, "
             "and were dealt at random, so the score may be far too good. If the rows are in time "

@@ -16,6 +16,7 @@ import commands
 import epochs
 import features
 import loading
+import options
 import reuse
 import runs
 import suite
@@ -41,6 +42,7 @@ SECTIONS = {
     "compare": features.compare,
     "photos": features.photos,
     "commands": commands.every_command,
+    "options": options.every_option,
 }
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """A run beside other work, against the same run on one thread beside that work."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -8,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 
+from commands import write_table
 from measuring import NNKIT, median, process, race, row, speedup, table
 
 CASES = {"one busy process": (1, 1), "three busy processes": (3, 1), "a second run": (0, 2)}
@@ -18,16 +20,19 @@ IN_PYTHON = (
     "print(json.dumps(score.figures()))"
 )
 
+JOBS = {
+    "MNIST": (*NNKIT, "run", "mnist", "--json", "--engine"),
+    "MNIST, from Python": (sys.executable, "-c", IN_PYTHON),
+    "a table": (*NNKIT, "run", "t20000.csv", "--json", "--engine"),
+}
+
 
 def beside_other_work(rounds=5):
-    heads = "engine", "beside", "seconds", "on one thread", "ratio", "same result as alone"
-    table("`nnkit run mnist` on a busy machine", *heads)
-    for engine, command in {
-        "numpy": (*NNKIT, "run", "mnist", "--json", "--engine", "numpy"),
-        "numpy, from Python": (sys.executable, "-c", IN_PYTHON, "numpy"),
-        "numba": (*NNKIT, "run", "mnist", "--json", "--engine", "numba"),
-        "numba, from Python": (sys.executable, "-c", IN_PYTHON, "numba"),
-    }.items():
+    heads = "job", "engine", "beside", "seconds", "on one thread", "ratio", "same result as alone"
+    table("A run on a busy machine", *heads)
+    write_table(20_000)
+    for engine, (job, start) in itertools.product(("numpy", "numba"), JOBS.items()):
+        command = *start, engine
         alone = json.loads(process(*command))["metrics"]
         for name, (others, copies) in CASES.items():
             results = []
@@ -45,6 +50,7 @@ def beside_other_work(rounds=5):
             is_same = all(json.loads(result)["metrics"] == alone for result in results)
             seconds = median(times, "usual"), median(times, "one")
             row(
+                job,
                 engine,
                 name,
                 *seconds,

@@ -1,5 +1,6 @@
 """Every command and its Python call, on a generated table that no setting was chosen on."""
 
+import shlex
 import shutil
 from functools import partial
 
@@ -32,7 +33,7 @@ def write_table(rows):
 
 
 def cell(words, call):
-    elapsed, size = peak(*NNKIT, *words.split())
+    elapsed, size = peak(*NNKIT, *shlex.split(words))
     return f"{elapsed:.2f} s, {size:.0f} MiB; {seconds(call):.3g} s"
 
 

@@ -34,6 +34,22 @@ def train(source, **options):
     return nnkit.train(source, epochs=1, hidden=4, **options)
 
 
+def test_long_columns_are_judged_as_short_ones_are():
+    rows, rng = 24_000, np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "stamp": pd.date_range("2020", periods=rows, freq="min").strftime("%d.%m.%Y %H:%M"),
+            "comment": [f"note {i}" for i in range(rows)],
+            "shop": [f"shop {i}" for i in rng.integers(9000, size=rows)],
+            "price": [f"${price:.2f}" for price in rng.lognormal(7, 1, rows)],
+            "label": rng.choice(["a", "b"], rows),
+        }
+    )
+    data = read(frame)
+    assert (data.columns, data.details["kinds"]) == (["shop", "price"], ["category", "number"])
+    assert any("stamp (dates), comment (free text)" in note for note in data.notes)
+
+
 def test_a_model_remembers_a_stated_decimal_mark():
     train(inputs(["7.804", "950", "1.200"] * 9), decimal=",", save="m.json")
     model, new = nnkit.load("m.json"), inputs(["8.500", "1.200"], "new.csv")

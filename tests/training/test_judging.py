@@ -156,6 +156,18 @@ def test_the_margin_in_time_covers_the_chance_in_errors_that_linger(memory):
     assert typical < 1.4 * 1.96 * np.std([score.r2 for score in scores])
 
 
+def test_a_target_that_hardly_varies_counts_in_neither_r2_nor_its_margin():
+    rng = np.random.default_rng(0)
+    truth = np.column_stack([rng.normal(size=500), np.arange(500) == 7])
+    answers = truth + rng.normal(0, 0.5, truth.shape)
+    both, first = (
+        nnkit.Score(nnkit.Data(truth), truth[:, own], answers[:, own], None, np.arange(500), 0.0)
+        for own in ([0, 1], [0])
+    )
+    assert first.r2 == pytest.approx(1 - ((truth - answers)[:, 0] ** 2).mean() / truth[:, 0].var())
+    assert (both.r2, both.margin) == pytest.approx((first.r2, first.margin))
+
+
 def test_a_constant_target_is_not_blamed_on_the_learning_rate():
     x = np.random.default_rng(0).normal(size=(200, 3))
     model = nnkit.train((x, np.full(200, 2.5)), hidden=8)

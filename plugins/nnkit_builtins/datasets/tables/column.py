@@ -25,9 +25,9 @@ _DIGITS = re.compile(r"[-+.,]*\d[-+.,\d eE]*")  # all that may be a number
 class Column:
     """Text is judged once for each distinct cell, so long columns are quick."""
 
-    def __init__(self, table: Table, place: int) -> None:
+    def __init__(self, table: Table, place: int, every: int = 1) -> None:
         self.table, self.place, self.name = table, place, table.names[place]
-        self.series = table.frame.iloc[:, place]
+        self.series = table.frame.iloc[::every, place]
         self.is_numeric = self.series.dtype.kind in "uif"
         self.is_categorical = isinstance(self.series.dtype, pd.CategoricalDtype)
         self.days: dict[str | None, tuple[Array, str | None]] = {}  # by the order asked for

@@ -12,6 +12,7 @@ from nnkit_builtins.datasets.tables.column import Column
 CODE_NAME = re.compile(r"(?i)(.*[\W_])?(zip|post(al)?)[\W_]?code|(.*[\W_])?(zip|plz)")
 USED = ("number", "category", "date")
 ROW_NUMBERS = "row numbers"
+SAMPLE_ROWS = 2000
 
 
 def kind_of(column: Column) -> str:
@@ -20,6 +21,8 @@ def kind_of(column: Column) -> str:
         return "dates"
     if not column.is_categorical and ids.is_id(column):
         return "id"
+    if kind := _left_out_by_a_sample(column):
+        return kind
     if not column.is_numeric and not any(column.texts):
         return "empty"
     if column.is_categorical or _holds_codes(column):
@@ -35,6 +38,16 @@ def kind_of(column: Column) -> str:
         return "empty" if np.isnan(low) else "constant"
     is_plain = column.place not in column.table.units
     return ROW_NUMBERS if is_plain and ids.numbers_the_rows(column) else "number"
+
+
+def _left_out_by_a_sample(column: Column) -> str | None:
+    """Judging each of a million different dates or comments would take seconds."""
+    rows = len(column.series)
+    if column.is_numeric or column.is_categorical or rows < 10 * SAMPLE_ROWS:
+        return None
+    kind = kind_of_text(Column(column.table, column.place, rows // SAMPLE_ROWS))
+    is_unused = kind in ("dates", "free text") and column.series.nunique() > 0.8 * rows
+    return kind if is_unused else None
 
 
 def _holds_codes(column: Column) -> bool:
