@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Literal, cast
 
 import numpy as np
 
 from nnkit import Array, Flag, Job, NnkitError, Search, Span, dot
+from nnkit.threads import share
+from nnkit_builtins.engines.numpy_engine import is_safe_in_threads
 from nnkit_builtins.layers import Dense
 
 MAX_GENES = 500_000_000  # over the whole population
@@ -127,15 +130,23 @@ def _losses(job: Job, candidates: Array, span: Span) -> Array:
         1, VALUES_PER_GROUP // (rows * max(int(np.prod(shape)) for shape in network.shapes[1:]))
     )
     all_dense = all(type(layer) is Dense for layer in network.layers)
-    losses = []
-    for start in range(0, len(candidates), size):
+    losses = np.empty(len(candidates), np.float32)
+
+    def score(start: int) -> None:
         group = candidates[start : start + size]
         outputs = (_dense_outputs if all_dense else _any_outputs)(job, group, span.inputs)
         # Column-major, since sums over a row's few outputs are many times as fast that way.
         outputs = outputs.transpose(1, 0, 2).reshape(outputs.shape[1], -1).T
         values = job.loss.value(outputs, np.tile(span.targets.T, len(group)).T)
-        losses.append(values.reshape(len(group), rows) @ span.importance[:, 0])
-    return np.concatenate(losses)
+        losses[start : start + size] = values.reshape(len(group), rows) @ span.importance[:, 0]
+
+    starts = range(0, len(candidates), size)
+    if is_safe_in_threads(job):
+        share([partial(score, start) for start in starts])
+    else:
+        for start in starts:
+            score(start)
+    return losses
 
 
 def _any_outputs(job: Job, group: Array, inputs: Array) -> Array:

@@ -41,15 +41,9 @@ class NumpyEngine(Engine):
         return outputs
 
     def submit(self, job: Job, span: Span) -> Callable[[], Array]:
-        """An ensemble's members work side by side, if they are known to share no state."""
-        network = job.network
-        parts = (job.loss, job.optimizer, *network.parts)
-        if (
-            job.members > 1
-            and job.batch_size * network.params.size >= MIN_WORK_SIDE_BY_SIDE
-            and all(type(layer) is Dense for layer in network.layers)
-            and all(type(part).__module__.startswith("nnkit_builtins.") for part in parts)
-        ):
+        """An ensemble's members work side by side where they can."""
+        work = job.batch_size * job.network.params.size
+        if job.members > 1 and work >= MIN_WORK_SIDE_BY_SIDE and is_safe_in_threads(job):
             _ = span.inputs  # made here, since an augmentation draws random numbers
             return begin(partial(self.run, job, span)).result
         return super().submit(job, span)
@@ -70,6 +64,14 @@ class NumpyEngine(Engine):
     def __getstate__(self) -> dict[str, Any]:
         # A copy would turn their views into separate arrays.
         return vars(self) | {"blocks": None, "listed": None}
+
+
+def is_safe_in_threads(job: Job) -> bool:
+    """Only dense layers with built-in parts are known to share no state or random numbers."""
+    parts = job.loss, job.optimizer, *job.network.parts
+    return all(type(layer) is Dense for layer in job.network.layers) and all(
+        type(part).__module__.startswith("nnkit_builtins.") for part in parts
+    )
 
 
 class _ListedUpdate:
