@@ -12,7 +12,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent import futures
 from contextlib import ContextDecorator
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
@@ -57,24 +57,32 @@ def share(tasks: Sequence[Callable[[], object]]) -> None:
         while task := waiting.popleft():
             task()
 
-    futures = [begin(work) for _ in range(threads - 1)]
+    begun = [begin(work) for _ in range(threads - 1)]
     try:
         work()
     finally:
-        for future in futures:
+        for future in begun:
             if not future.cancel():
                 future.result()
 
 
-def begin(task: Callable[[], Any]) -> Future[Any]:
+def begin(task: Callable[[], Any]) -> futures.Future[Any]:
     """In a helper thread, under the caller's NumPy error state. Idle helpers sleep."""
-    return _pool(os.getpid(), allowed_threads()).submit(contextvars.copy_context().run, task)
+    try:
+        pool = _pool(os.getpid(), allowed_threads())
+        return pool.submit(contextvars.copy_context().run, one_blas_thread(task))
+    except RuntimeError as error:  # a thread that outlives the main one gets no helpers
+        if "shutdown" not in str(error):
+            raise
+    done = futures.Future[Any]()
+    done.set_result(task())
+    return done
 
 
 @cache
-def _pool(process: int, size: int) -> ThreadPoolExecutor:
+def _pool(process: int, size: int) -> futures.Executor:
     """A forked process needs its own."""
-    return ThreadPoolExecutor(size)
+    return futures.ThreadPoolExecutor(size)
 
 
 def allowed_threads() -> int:
@@ -91,7 +99,7 @@ def _stated_limit() -> int:
 
 
 class _OneBlasThread(ContextDecorator):
-    """The limit holds for the whole process, so the last to leave lifts it."""
+    """The limit usually holds for the whole process, so the last to leave lifts it."""
 
     def __init__(self) -> None:
         self.before: list[int] = []
@@ -101,16 +109,14 @@ class _OneBlasThread(ContextDecorator):
         with self._lock:
             if not self._users:
                 self.before = _blas_threads()
-                for library in _blas():
-                    library.set_num_threads(1)
+            _set_blas_threads([1] * len(self.before))  # each time, since MKL's is the thread's own
             self._users += 1
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
-                for library, count in zip(_blas(), self.before, strict=True):
-                    library.set_num_threads(count)
+                _set_blas_threads(self.before)
                 self.before = []
 
 
@@ -120,6 +126,13 @@ one_blas_thread = _OneBlasThread()
 @cache
 def _blas() -> Any:
     return threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _set_blas_threads(counts: list[int]) -> None:
+    for library, count in zip(_blas(), counts, strict=True):
+        library.set_num_threads(count)
+    # Or threadpoolctl would ignore every other thread's limits from now on.
+    threadpoolctl.OpenBLASController.clear_controlling_thread()
 
 
 def _blas_threads() -> list[int]:

@@ -1,6 +1,9 @@
 """Large products on several cores, with results that do not depend on their number."""
 
+import subprocess
+import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -59,6 +62,26 @@ def test_members_side_by_side_learn_as_they_do_in_turn(monkeypatch):
     together = nnkit.train("mnist", augment="noise", **options)
     monkeypatch.setattr(NumpyEngine, "submit", nnkit.Engine.submit)
     assert same_weights(together, nnkit.train("mnist", augment="noise", **options))
+
+
+def test_runs_in_other_threads_give_the_main_threads_result():
+    def trained(seed):
+        return nnkit.train("mnist", engine="numpy", limit=1000, epochs=1, batch_size=256, seed=seed)
+
+    before, alone = blas_threads(), [trained(0), trained(1)]
+    with ThreadPoolExecutor(2) as pool:
+        assert all(map(same_weights, alone, pool.map(trained, [0, 1])))
+    assert blas_threads() == before
+
+
+def test_a_thread_may_outlive_the_main_one():
+    program = (
+        "import threading, numpy, nnkit\n"
+        "dot, ones = nnkit.dot, numpy.ones((300, 300))\n"
+        "def late(): threading.main_thread().join(); print(dot(ones, ones).mean())\n"
+        "threading.Thread(target=late).start()"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "300.0"
 
 
 def test_blas_gets_its_threads_back_when_the_last_user_leaves():
