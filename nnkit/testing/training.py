@@ -18,9 +18,8 @@ from nnkit.model.model import load
 from nnkit.nn.base import Array
 from nnkit.settings.files import read_preset
 from nnkit.testing.base import Fault, Skip, Subject, normal, require
-from nnkit.testing.wholes import some_data, train_with
+from nnkit.testing.wholes import run_with, some_data, train_with
 from nnkit.training.checks import refuse_mistakes
-from nnkit.training.run import Run, prepare
 
 
 def factors(subject: Subject) -> None:
@@ -100,8 +99,7 @@ def survives_a_checkpoint(subject: Subject) -> None:
     options = {"callbacks": subject.setting, "epochs": 12, "lr": 0.3, "validation": 0.3}
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         unbroken = train_with(subject, some_data(), **options)
-        usual = {"batch_size": 8, "holdout": 0, "engine": "loop", "plugin": subject.registry}
-        run = Run(prepare(some_data(), usual | options))
+        run = run_with(subject, some_data(), **options)
         for _ in zip(
             range(max(len(unbroken.history) * 2 // 3, 1)), run.trainer.steps(), strict=False
         ):

@@ -20,7 +20,7 @@ from nnkit.registry.contracts import Format
 from nnkit.sources import load_data
 from nnkit.testing.base import Fault, Skip, Subject, normal, require
 from nnkit.testing.layers import built, inputs
-from nnkit.training.run import Run, prepare, train
+from nnkit.training.run import Run, prepare
 
 AWKWARD_CLASSES = ["1", 'naïve "50%" ; #[x]', "=a\nb"]
 ENGINE_JOBS: list[dict[str, Any]] = [
@@ -36,15 +36,19 @@ def some_data(shape: tuple[int, ...] = (6,), rows: int = 45) -> Data:
     return Data(x, y, classes=[*AWKWARD_CLASSES], image_shape=shape if len(shape) > 1 else None)
 
 
+def run_with(subject: Subject, data: Data, **options: Any) -> Run:
+    usual = {"epochs": 2, "batch_size": 8, "holdout": 0, "engine": "loop"}
+    return Run(prepare(data, usual | {"plugin": subject.registry} | options))
+
+
 def train_with(subject: Subject, data: Data, **options: Any) -> Model:
-    usual: dict[str, Any] = {
-        "epochs": 2,
-        "batch_size": 8,
-        "holdout": 0,
-        "engine": "loop",
-        "plugin": subject.registry,
-    }
-    return train(data, **(usual | options))
+    return run_with(subject, data, **options).fit()
+
+
+def _restored(model: Model, subject: Subject) -> Model:
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(path := Path(folder, "model.json"))
+        return load(path, subject.registry)
 
 
 def save_and_restore(subject: Subject) -> None:
@@ -58,11 +62,8 @@ def save_and_restore(subject: Subject) -> None:
         not has_slope(made := subject.make()) or (made.exact and slope_fault(made))
     )
     model = train_with(subject, data, **options, epochs=0 if idle else 2)
-    with tempfile.TemporaryDirectory() as folder:
-        model.save(path := Path(folder, "model.json"))
-        restored = load(path, subject.registry)
     require(
-        np.array_equal(model.outputs(data.x), restored.outputs(data.x)),
+        np.array_equal(model.outputs(data.x), _restored(model, subject).outputs(data.x)),
         "The restored model gives other outputs. "
         "Keep all that is learned or drawn in params or state.",
     )
@@ -132,12 +133,8 @@ def loads(subject: Subject) -> None:
         "Two loads differ. Draw from a seeded generator.",
     )
     some = np.arange(0, len(first.x), 1 + len(first.x) // 500)
-    identity = None if first.identity is None else first.identity[some]
-    part = replace(
-        first, x=first.x.take(some, axis=0), y=first.y[some], identity=identity, test=None
-    )
     with tempfile.TemporaryDirectory() as folder:
-        train_with(subject, part, epochs=1, save=Path(folder, "model.json"))
+        train_with(subject, first.take(some), epochs=1, save=Path(folder, "model.json"))
 
 
 def round_trip(subject: Subject) -> None:
@@ -179,9 +176,7 @@ def transforms_rows(subject: Subject) -> None:
         )
     else:
         model = train_with(subject, data, prepare=subject.setting, epochs=0)
-        with tempfile.TemporaryDirectory() as folder:
-            model.save(path := Path(folder, "model.json"))
-            same = np.array_equal(load(path, subject.registry).prepare(rows), model.prepare(rows))
+        same = np.array_equal(_restored(model, subject).prepare(rows), model.prepare(rows))
         require(same, "The restored transform gives other rows. Keep what fit learns in state.")
     require(np.array_equal(data.x, pixels), "It changes its input. Work on a new array.")
 
@@ -190,10 +185,9 @@ def agrees_with_the_loop(subject: Subject) -> None:
     """Takes the same steps as the core's loop."""
     declined = []
     for options in ENGINE_JOBS:
-        usual = {"epochs": 2, "holdout": 0, "hidden": 8, "plugin": subject.registry} | options
         # Enough rows for an engine that has a shortcut for many to take it.
         runs = [
-            Run(prepare(some_data(rows=300), usual | {"engine": e}))
+            run_with(subject, some_data(rows=300), hidden=8, engine=e, **options)
             for e in (subject.setting, "loop")
         ]
         if type(runs[0].trainer.engine) is not type(subject.make()):

@@ -127,7 +127,7 @@ def test_an_ambiguous_date_is_not_guessed():
     assert np.diff(read(file, dates="when", date_order="mdy").x["when"]) == [62]
 
 
-@pytest.mark.parametrize("day", ["%Y-%m-%d", "%d/%m/%y", "%m/%d/%Y", "%d-%b-%y", "%b %d, %Y"])
+@pytest.mark.parametrize("day", ["%Y-%m-%d", "%d/%m/%y", "%m/%d/%Y", "%d-%b-%y", "%b %d, %y"])
 @pytest.mark.parametrize(
     ("clock", "hours"),
     [("T%H:%M:%S", 0), (" %I:%M:%S %p", 0), (" %H.%M.%S", 0), (" at %H:%M:%S+02:00", 2)],

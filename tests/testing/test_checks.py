@@ -2,6 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import SOFTSIGN
 
@@ -175,3 +176,13 @@ def test_the_numpy_engines_shortcut_is_checked(monkeypatch):
     )
     with pytest.raises(AssertionError, match="away from the loop's"):
         nnkit.testing.assert_sound("numpy")
+
+
+def test_a_large_data_set_with_groups_and_weights_is_sound():
+    class Visits(nnkit.Dataset):
+        def load(self, source, like):
+            x = np.random.default_rng(0).normal(size=(1200, 3))
+            groups = np.arange(1200) // 4
+            return nnkit.Data.from_labels(x, x[:, 0] > 0, groups=groups, weights=1.0 + groups % 2)
+
+    assert [result.status for result in nnkit.testing.check(Visits)] == ["skipped", "ok"]

@@ -11,7 +11,9 @@ from nnkit_builtins.datasets.tables import cells
 from nnkit_builtins.datasets.tables.column import Column
 
 _CLOCK = re.compile(rf"(?:,? at |T|,? )({cells.CLOCK})$", re.IGNORECASE)
-_SHORT_YEAR = re.compile(r"^((?:(?:\d\d?|[^\W\d]+)[-/., ]+){2})(\d\d)$")
+_SHORT_YEAR = re.compile(
+    r"^((?:\d\d?[-/. ]+(?:\d\d?|[^\W\d]+)|[^\W\d]+[-/. ]+\d\d?)[-/., ]+)(\d\d)$"
+)
 
 
 def days_of(column: Column, order: str | None) -> tuple[Array, str | None]:
