@@ -32,7 +32,7 @@ def dot(a: Array, b: Array, out: Array | None = None) -> Array:
     (rows, inner), columns = a.shape, b.shape[1]
     work = rows * inner * columns
     if work < MIN_WORK_TO_CUT or not type(a) is type(b) is np.ndarray:
-        product: Array = np.dot(a, b) if out is None else np.dot(a, b, out)
+        product: Array = np.dot(a, b, out=out)
         return product
     out = np.empty((rows, columns), np.result_type(a, b)) if out is None else out
     # Each piece reads one operand whole, so there are twice as many for eight times the work.

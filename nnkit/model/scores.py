@@ -94,17 +94,19 @@ class Score:
             reach = Z_95 * math.sqrt(p * (1 - p) / count + extra / (4 * count))
             margin = (reach + extra * abs(p - 0.5)) / (1 + extra)
         else:
-            margin = self._margin_over(self.rows if groups is None else groups[self.rows])
+            margin = _margin_over(
+                self._influence, self.rows if groups is None else groups[self.rows]
+            )
         if times is None:
             return margin
         # Neighbours in time err alike, so only long periods are independent.
         ranks = np.searchsorted(np.sort(own := times[self.rows]), own)
-        return max(margin, self._margin_over(ranks * PERIODS // count))
+        return max(margin, _margin_over(self._influence, ranks * PERIODS // count))
 
-    def _margin_over(self, units: Array) -> float:
-        """Rows of one unit count as one draw."""
+    @cached_property
+    def _influence(self) -> Array:
+        """How far each row moves the main figure, which is a ratio of two sums over the rows."""
         count = self.total
-        # Each figure is a ratio of two sums over the units.
         truth, answers = (a.reshape(count, -1) for a in (self.truth, self.answers))
         if self.classes:
             top, bottom = (truth == answers)[:, 0], np.ones(count)
@@ -117,11 +119,8 @@ class Score:
                 np.einsum("ij,j->i", _squared_errors(truth, one), weights)
                 for one in (answers, mean)
             )
-        errors = (top - bottom * top.sum() / (bottom.sum() or 1)) / (bottom.sum() or 1)
-        errors = np.bincount(np.unique(units, return_inverse=True)[1], errors)
-        freedom = max(len(errors) - 1, 1)
-        students_t = Z_95 * (1 + (Z_95**2 + 1) / (4 * freedom))  # to first order
-        return students_t * math.sqrt(errors @ errors * len(errors) / freedom)
+        influence: Array = (top - bottom * top.sum() / (bottom.sum() or 1)) / (bottom.sum() or 1)
+        return influence
 
     @property
     def classes(self) -> list[Label] | None:
@@ -192,6 +191,14 @@ class Score:
             return f"{self.correct:,} of {self.total:,} correct ({self.accuracy:.2%}){where}"
         errors = f"RMSE {readable(self.rmse)}, MAE {readable(self.mae)}"
         return f"R² {self.r2:.4f}, {errors} on {self.total:,} {rows}"
+
+
+def _margin_over(influence: Array, units: Array) -> float:
+    """Rows of one unit count as one draw."""
+    errors = np.bincount(np.unique(units, return_inverse=True)[1], influence)
+    freedom = max(len(errors) - 1, 1)
+    students_t = Z_95 * (1 + (Z_95**2 + 1) / (4 * freedom))  # to first order
+    return students_t * math.sqrt(errors @ errors * len(errors) / freedom)
 
 
 def pooled(scores: Sequence[Score]) -> Score:

@@ -34,7 +34,9 @@ class Columns(Transform):
         wide = [
             one for one in self.state["columns"] if len(one.get("categories", ())) > MAX_ONE_HOT
         ]
-        targets = target_means.as_numbers(y) if wide else y
+        if not wide:
+            return
+        targets = target_means.as_numbers(y)
         for column in wide:
             codes, count = _places(rows[column["name"]], column) - UNSEEN, len(column["categories"])
             column["means"] = target_means.tables_of(codes, count + 1, targets, folds)
